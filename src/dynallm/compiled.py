@@ -1,0 +1,54 @@
+"""How this package compiles its inner loops with Numba."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger[Any]]
+Flags = NDArray[np.bool_]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str:
+    # Numba checks only the file that defines a kernel, not those of the kernels that it calls, and would run stale
+    # code after an edit. A folder named after all of them rules that out.
+    package = Path(__file__).parent
+    sources = sorted(file for layer in ("mdp", "learning") for file in (package / layer).rglob("*.py"))
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
+    return str(Path(numba.config.CACHE_DIR or package / "__pycache__") / f"kernels-{digest}")
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compiles a function that Python calls. It releases the GIL, and its machine code is kept on disk.
+
+    A kernel cannot allocate: the caller passes every array. That turns reference counting off, which otherwise costs
+    more than an update rule does.
+    """
+    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        pass
+    finally:
+        numba.config.CACHE_DIR = users_folder
+    return cast(Function, compiled)
+
+
+def inner(function: Function) -> Function:
+    """Marks a function that kernels call. Called from Python, it runs as plain Python."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy", _nrt=False)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `inner`, for a small function in a hot loop, where passing its arrays would cost more than its work."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function))

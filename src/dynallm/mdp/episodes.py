@@ -1,0 +1,62 @@
+"""The exact return of a policy over a limited episode, fast enough to call throughout training."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynallm.compiled import Flags, Floats, Ints, inner
+from dynallm.mdp.model import Table
+
+# Once less probability than this is still under way, what it could collect is below the rounding of the total.
+NEGLIGIBLE = 1e-18
+
+
+class Occupancy(NamedTuple):
+    """Scratch space: the probability of each state, and the states that hold some, at this step and the next."""
+
+    mass: Floats
+    states: Ints
+
+    @classmethod
+    def empty(cls, states: int) -> "Occupancy":
+        """Returns scratch space for a problem of this size."""
+        return cls(np.zeros((2, states)), np.zeros((2, states), np.int32))
+
+
+@inner
+def expected_return(table: Table, taken: Flags, gamma: float, horizon: int, scratch: Occupancy) -> float:
+    """Returns the expected return from the start of the policy that picks evenly among the `taken` actions.
+
+    Probability is pushed forward from the start, so the cost follows the states that the policy can reach.
+    """
+    mass, states = scratch.mass, scratch.states
+    count, actions = len(table.start_states), taken.shape[1]
+    for index in range(count):
+        states[0, index] = table.start_states[index]
+        mass[0, states[0, index]] = table.start_probability[index]
+    total, now = 0.0, 0
+    for step in range(horizon):
+        reached, alive = 0, 0.0
+        for state in states[now, :count]:
+            ties = 0
+            for action in range(actions):
+                ties += taken[state, action]
+            share, mass[now, state] = mass[now, state] / ties, 0.0
+            for action in range(actions):
+                if not taken[state, action]:
+                    continue
+                for outcome in range(table.first[state * actions + action], table.first[state * actions + action + 1]):
+                    flow, following = share * table.probability[outcome], table.next_state[outcome]
+                    total += flow * table.reward[outcome]
+                    if not table.terminated[outcome] and flow * gamma > 1e-200:
+                        if mass[1 - now, following] == 0:
+                            states[1 - now, reached] = following
+                            reached += 1
+                        mass[1 - now, following] += flow * gamma
+                        alive += flow * gamma
+        now, count = 1 - now, reached
+        if alive * (horizon - step) < NEGLIGIBLE:
+            break
+    for state in states[now, :count]:
+        mass[now, state] = 0.0
+    return total
