@@ -1,0 +1,121 @@
+"""From what a user names to a `World`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from pydantic import Field
+
+from dynallm.errors import UserError, suggestion
+from dynallm.mdp import MDP, from_csv
+from dynallm.settings import Settings
+from dynallm.worlds.briefing import Briefing
+from dynallm.worlds.generator import generate
+from dynallm.worlds.grid import DEFAULT_MAX_STEPS, grid_world
+from dynallm.worlds.world import Phase, World
+from dynallm.worlds.world_file import Chance, Description, EpisodeLength, WorldFile, read_toml
+
+if TYPE_CHECKING:
+    from gymnasium import Env
+
+WorldLike: TypeAlias = "str | Path | World | MDP | Env[Any, Any] | Callable[[], Env[Any, Any]]"
+CATALOGUE = Path(__file__).parent / "catalogue"
+
+
+class WorldOptions(Settings):
+    """What a user may change about a world without editing it."""
+
+    gamma: Chance | None = Field(None, description="The discount factor, in place of the world's own.")
+    max_steps: EpisodeLength | None = Field(None, description="The episode's time limit, in place of the world's own.")
+    description: Description | None = Field(None, description="The task in words, in place of the world's own.")
+    kwargs: dict[str, Any] | None = Field(None, description="For `gymnasium.make`: `--set kwargs.is_slippery=false`.")
+
+
+def catalogue() -> dict[str, WorldFile]:
+    """Returns the worlds that ship with the package, by name."""
+    return {path.stem: WorldFile.parse(read_toml(path), path.name) for path in sorted(CATALOGUE.glob("*.toml"))}
+
+
+def load_world(source: WorldLike, options: WorldOptions | None = None, briefing: str | None = None) -> World:
+    """Returns a world.
+
+    Args:
+        source: A catalogue name; `generated-N`; a `.toml` or `.csv` path; a Gymnasium id, environment or factory; an
+            `MDP`; or a `World`.
+        options: Changes to it.
+        briefing: "none" withholds the description; another name picks one of the world's `descriptions`.
+    """
+    changes = options.model_dump(exclude_none=True) if options else {}
+    if isinstance(source, str | Path):
+        world = _named(str(source), changes)
+    elif isinstance(source, World | MDP):
+        world = _changed(source if isinstance(source, World) else _table_world("mdp", source), changes)
+    elif callable(source) or hasattr(source, "unwrapped"):
+        if "kwargs" in changes:
+            raise UserError("kwargs go with a Gymnasium id. Pass them yourself when you make the environment.")
+        world = _gymnasium_world(None, source, WorldFile.parse({"gymnasium": "", **changes}, "The environment"))
+    else:
+        raise UserError(f"A world is a name, a path, an MDP, an environment or a factory, not {type(source).__name__}.")
+    known = {"default": world.briefing.description, "none": "", **world.descriptions}
+    if briefing is not None and briefing not in known:
+        raise UserError(f"The world {world.name!r} has no description named {briefing!r}. {suggestion(briefing, known)}")
+    return _changed(world, {"description": known[briefing]}) if briefing else world
+
+
+def _named(name: str, changes: dict[str, Any]) -> World:
+    path = Path(name).expanduser()
+    listed = {file.stem: file for file in CATALOGUE.glob("*.toml")}
+    path = listed.get(name, path)
+    if path.suffix.lower() == ".toml":
+        given, stem = read_toml(path), path.stem
+    elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        given, stem = {"table": path.name}, path.stem
+    elif generated := re.fullmatch(r"generated-(\d{1,9})", name):
+        given, stem = generate(int(generated[1])), name
+    elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise UserError(f"{name} is a workbook. Save its sheet as CSV, and give that file.")
+    else:
+        from gymnasium import registry
+
+        if ":" not in name and not any(name in (spec.id, spec.name) for spec in registry.values()):
+            raise UserError(
+                f"There is no world {name!r}. {suggestion(name, [*sorted(listed), *registry])} "
+                "`dynallm list` shows the catalogue; a .toml or .csv path or a Gymnasium id works too."
+            )
+        given, stem = {"gymnasium": name}, name
+    if isinstance(given.get("kwargs"), dict):
+        changes = {**changes, "kwargs": {**given["kwargs"], **changes.get("kwargs", {})}}
+    file = WorldFile.parse({**given, **changes}, name)
+    if file.table is not None:
+        mdp = from_csv(path.parent / file.table, gamma=file.gamma, start=None if file.start is None else str(file.start))
+        return _table_world(file.name or stem, mdp, file)
+    try:
+        if file.gymnasium is not None:
+            return _gymnasium_world(file.name or stem, file.gymnasium, file)
+        return grid_world(file.name or stem, file)
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from error
+
+
+def _gymnasium_world(name: str | None, source: Any, file: WorldFile) -> World:
+    from dynallm.worlds.external import external_world, factory_of  # Importing Gymnasium is slow.
+
+    return external_world(name, factory_of(source, file), file)
+
+
+def _table_world(name: str, mdp: MDP, file: WorldFile | None = None) -> World:
+    file = file or WorldFile(table="")
+    if not mdp.allowed[mdp.table.start_states].any(axis=1).all():
+        raise UserError("An episode would start in a terminal state. Give the MDP another start.")
+    briefing = Briefing(file.description, mdp.actions, mdp.states, mdp.gamma, file.max_steps or DEFAULT_MAX_STEPS)
+    return World(name, briefing, (Phase(0, mdp),), file.descriptions)
+
+
+def _changed(world: World, changes: dict[str, Any]) -> World:
+    if "kwargs" in changes:
+        raise UserError(f"kwargs go with a Gymnasium id, and {world.name!r} is not one.")
+    briefing = replace(world.briefing, **changes)
+    phases = tuple(phase._replace(mdp=replace(phase.mdp, gamma=briefing.gamma)) for phase in world.phases)
+    return replace(world, briefing=briefing, phases=phases)
