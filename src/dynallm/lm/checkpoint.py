@@ -1,0 +1,71 @@
+"""Finding a model's files, and choosing where and in what precision it runs."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import LocalEntryNotFoundError
+
+from dynallm.errors import UserError
+
+
+def revision_of(name: str) -> str:
+    """Returns the commit of a hub model, or a digest of a folder's listing. A downloaded model needs no network."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise UserError(f"The folder {name!r} holds no config.json. Give a folder written by save_pretrained.")
+        listing = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.iterdir())
+        return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
+    try:
+        cached = try_to_load_from_cache(name, "config.json")
+        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json")).parent.name
+    except (OSError, ValueError) as error:
+        offline = isinstance(error, LocalEntryNotFoundError) and "403" not in str(error)
+        cause = "it is not on disk and there is no network connection to Hugging Face" if offline else (
+            "it is neither a folder nor a model that Hugging Face will give you"
+        )
+        raise UserError(
+            f"Cannot get the model {name!r}: {cause}. Check the name (such as HuggingFaceTB/SmolLM2-135M-Instruct), "
+            "your connection and, for a gated model, HF_TOKEN; or give a local folder with --model."
+        ) from error
+
+
+def pick_device(device: str) -> str:
+    """Resolves "auto" to CUDA, MPS or the CPU, and refuses a device that this machine lacks."""
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if device == "auto":
+        return next(kind for kind, present in available.items() if present)
+    if not available.get(device.partition(":")[0]):
+        raise UserError(f"PyTorch finds no device {device!r} here. Use device=auto or device=cpu.")
+    return device
+
+
+def pick_dtype(dtype: str, device: str) -> str:
+    """Resolves "auto" to bfloat16 where the hardware computes in it, and to float32 where it would be emulated."""
+    if dtype != "auto":
+        return dtype
+    if device.startswith("cuda"):
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device == "mps" or torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
+def load(name: str, revision: str, device: str, dtype: str) -> tuple[Any, Any]:
+    """Returns the model and its tokenizer. Code that ships with a checkpoint is never run."""
+    folder = Path(name).expanduser()
+    source, options = (str(folder), {}) if folder.is_dir() else (name, {"revision": revision})
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, **options)
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            source, dtype=getattr(torch, dtype), trust_remote_code=False, **options
+        )
+    except (OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise UserError(f"Cannot load {name!r} as a causal language model: {reason} Choose another --model.") from error
+    return model.to(device).eval(), tokenizer

@@ -1,0 +1,138 @@
+"""A causal transformers model that runs in this process."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from dynallm.errors import UserError
+from dynallm.lm import checkpoint
+from dynallm.lm.drafting import Decoding, guess
+from dynallm.lm.protocol import Answer, Choice, Completion
+from dynallm.lm.readers import Branch, Reader, Tokens, reader_for, shared_length
+
+# Attention within a pass costs the square of its length. A CPU is busy with a few hundred tokens; a GPU needs many.
+TOKENS_PER_PASS = {"cpu": 512, "mps": 2048, "cuda": 16384}
+
+
+class LocalModel:
+    """A Hugging Face model, by name or folder. Its weights are loaded when the first question arrives.
+
+    Args:
+        name: A name on the Hugging Face hub, or a folder.
+        device: "auto", "cpu", "mps", "cuda" or "cuda:N".
+        dtype: "auto", "float32", "bfloat16" or "float16".
+    """
+
+    def __init__(self, name: str, device: str = "auto", dtype: str = "auto") -> None:
+        self._device = checkpoint.pick_device(device)
+        self.identity = {
+            "name": name,
+            "revision": checkpoint.revision_of(name),
+            "dtype": checkpoint.pick_dtype(dtype, self._device),
+            "scoring": "continuation log-probabilities",
+        }
+
+    @cached_property
+    def loaded(self) -> tuple[Any, Any]:
+        """The transformers model and tokenizer."""
+        return checkpoint.load(self.identity["name"], self.identity["revision"], self._device, self.identity["dtype"])
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return reader_for(self.loaded[0])
+
+    @torch.inference_mode()
+    def score(self, choices: Sequence[Choice]) -> list[Answer]:
+        """Returns the log-probability of each option's text after its prompt."""
+        # A tokenizer may merge across the end of the prompt, so each option is encoded with it.
+        texts = [self._encode([choice.prompt + option for option in choice.options]) for choice in choices]
+        prompts = self._encode([choice.prompt for choice in choices])
+        stems = [
+            prompt[: min(shared_length(prompt, text[:-1]) for text in options)]
+            for prompt, options in zip(prompts, texts, strict=True)
+        ]
+        extras = [sum(len(text) - len(stem) for text in options) for stem, options in zip(stems, texts, strict=True)]
+        self._check_fit(max(len(text) for options in texts for text in options))
+        scores: dict[int, list[float]] = {index: [] for index in range(len(choices))}
+        for trunk, members in self._passes(stems, extras):
+            asked = [(index, text, len(text) - len(stems[index])) for index in members for text in texts[index]]
+            logits, rows = self._reader.read([Branch(text[trunk:-1], wanted) for _, text, wanted in asked])
+            targets = [token for _, text, wanted in asked for token in text[-wanted:]]
+            flat = logits.float().log_softmax(-1)[[row for own in rows for row in own], targets].cpu()
+            for (index, _, _), part in zip(asked, flat.split([wanted for *_, wanted in asked]), strict=True):
+                scores[index].append(float(part.sum()))
+        return [Answer(scores=tuple(scores[index]), prompt_tokens=len(prompt)) for index, prompt in enumerate(prompts)]
+
+    @torch.inference_mode()
+    def generate(self, completions: Sequence[Completion]) -> list[Answer]:
+        """Returns each prompt's greedy continuation: at every position the likeliest token, with no penalties."""
+        decodings = [self._decoding(completion) for completion in completions]
+        self._check_fit(max(len(each.prompt) + each.limit for each in decodings))
+        for trunk, members in self._passes([each.prompt for each in decodings], [each.limit for each in decodings]):
+            self._decode_together([decodings[index] for index in members], trunk)
+        texts = [self._decode(each.written) for each in decodings]
+        return [
+            Answer(completion.through_stop(text) or text, (), len(each.prompt), len(each.written))
+            for completion, each, text in zip(completions, decodings, texts, strict=True)
+        ]
+
+    def _decoding(self, completion: Completion) -> Decoding:
+        prompt, drafted = self._encode([completion.prompt, completion.prompt + completion.draft])
+        return Decoding(
+            prompt,
+            completion.max_tokens,
+            drafted[len(prompt) :][: completion.max_tokens - 1],
+            lambda written: bool(completion.stop and completion.through_stop(self._decode(written))),
+        )
+
+    def _decode_together(self, group: list[Decoding], trunk: int) -> None:
+        ends = self.loaded[0].generation_config.eos_token_id
+        end_tokens = set(ends) if isinstance(ends, list) else {ends}
+        while active := [each for each in group if not each.finished]:
+            logits, rows = self._reader.read(
+                [Branch(each.prompt[trunk:] + each.written + each.draft, len(each.draft) + 1) for each in active]
+            )
+            best = logits.argmax(-1).tolist()
+            for each, own in zip(active, rows, strict=True):
+                each.accept([best[row] for row in own], end_tokens)
+            for each in active:
+                text = each.prompt + each.written
+                siblings = [other.prompt[-2:] + other.written for other in group if other is not each]
+                each.draft = guess(text, [*siblings, text], each.limit - len(each.written) - 1)
+
+    def _passes(self, stems: list[Tokens], extras: list[int]) -> Iterator[tuple[int, list[int]]]:
+        """Groups stems that fit one pass behind their common trunk, reads that trunk, and yields its length."""
+        budget = TOKENS_PER_PASS[self._device.partition(":")[0]]
+        order = sorted(range(len(stems)), key=stems.__getitem__)
+        while order:
+            first = stems[order[0]]
+            if not first:
+                raise UserError("A prompt is empty. Give the model some text to continue.")
+            trunk, total, count = len(first) - 1, len(first) + extras[order[0]], 1
+            for previous, index in zip(order, order[1:], strict=False):
+                shared = min(shared_length(stems[previous], stems[index]), len(stems[index]) - 1)
+                total += len(stems[index]) - shared + extras[index]
+                # Branches of one long prompt stay together however many they are: splitting them saves nothing.
+                if total - min(trunk, shared) > max(budget, min(trunk, shared)):
+                    break
+                trunk, count = min(trunk, shared), count + 1
+            self._reader.start(first[:trunk])
+            yield trunk, order[:count]
+            order = order[count:]
+
+    def _encode(self, texts: list[str]) -> list[Tokens]:
+        tokens: list[Tokens] = self.loaded[1](texts, verbose=False)["input_ids"]
+        return tokens
+
+    def _decode(self, tokens: Tokens) -> str:
+        return str(self.loaded[1].decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def _check_fit(self, length: int) -> None:
+        context = getattr(self.loaded[0].config.get_text_config(), "max_position_embeddings", None)
+        if context and length > context:
+            raise UserError(
+                f"A prompt and its answer need {length} tokens, but {self.identity['name']} holds {context}. "
+                "Shorten the description or the history (--set history=N), or use a model with a longer context."
+            )

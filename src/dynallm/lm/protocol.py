@@ -1,0 +1,83 @@
+"""What can be asked of a language model, and what comes back."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How likely is each option as the continuation of the prompt?
+
+    End every option with a terminator such as a newline, or "1" takes the credit for "10".
+    """
+
+    prompt: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Continue the prompt greedily.
+
+    Attributes:
+        prompt: The text to continue.
+        max_tokens: The most new tokens.
+        stop: A regular expression. The answer ends with its first match.
+        draft: A guess at the answer. It changes the time taken, never the answer.
+    """
+
+    prompt: str
+    max_tokens: int
+    stop: str | None = None
+    draft: str = field(default="", compare=False)
+
+    def through_stop(self, text: str) -> str | None:
+        """Returns the text up to the end of the first match of `stop`, or None if there is no match."""
+        match = re.search(self.stop, text) if self.stop else None
+        return text[: match.end()] if match else None
+
+
+Question = Choice | Completion
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A model's answer and what it cost.
+
+    Attributes:
+        text: The answer to a `Completion`.
+        scores: The answer to a `Choice`: a log-probability for each option, up to a shared constant.
+        prompt_tokens: The length of the prompt, as a server would bill it.
+        generated_tokens: The tokens that the model wrote.
+    """
+
+    text: str = ""
+    scores: tuple[float, ...] = ()
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        """The scores as a distribution over the options."""
+        weights: NDArray[np.float64] = np.exp(np.array(self.scores) - max(self.scores))
+        return weights / float(weights.sum())
+
+
+@runtime_checkable
+class LanguageModel(Protocol):
+    """A back end. Each method takes a batch and answers in the same order."""
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """Everything but the question that decides an answer: at least `name`. It keys the answer cache."""
+
+    def score(self, choices: Sequence[Choice]) -> list[Answer]:
+        """Scores each option of each choice."""
+
+    def generate(self, completions: Sequence[Completion]) -> list[Answer]:
+        """Continues each prompt."""
