@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]
+# A structured array. Kernels read its fields as attributes, which no annotation can express.
+Records = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def records(shape: int | tuple[int, ...], **fields: Any) -> Records:
+    """Returns a structured array of zeros. One such array is far cheaper to pass between kernels than many plain ones."""
+    return np.zeros(shape, np.dtype(list(fields.items()), align=True))
 
 
 def _cache_folder() -> str:

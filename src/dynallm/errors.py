@@ -1,11 +1,28 @@
-"""The error that a user can cause and mend."""
+"""The errors that a user can act on."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(ValueError):
     """A mistake in what the user gave us. The message names the cause and the fix; the command line exits 2."""
+
+
+class Incomplete(RuntimeError):
+    """Not all runs finished. `out` is the results folder that holds those that did."""
+
+    def __init__(self, message: str, out: Path | None = None) -> None:
+        super().__init__(message)
+        self.out = out
+
+
+class Stopped(Incomplete):
+    """The work stopped cleanly before its end, on a spent budget or a dead server. The same command continues it."""
+
+
+class RunsFailed(Incomplete):
+    """Some runs raised an error. The others are stored and reported, and the same command tries these again."""
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

@@ -11,27 +11,43 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 
 from dynallm.errors import UserError
 
+SAMPLES, SAMPLE_BYTES = 8192, 4096
+
 
 def revision_of(name: str) -> str:
-    """Returns the commit of a hub model, or a digest of a folder's listing. A downloaded model needs no network."""
+    """Returns the commit of a hub model, or a digest of a folder's files. A downloaded model needs no network."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not (folder / "config.json").is_file():
             raise UserError(f"The folder {name!r} holds no config.json. Give a folder written by save_pretrained.")
-        listing = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.iterdir())
-        return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
+        return _digest(folder)
     try:
         cached = try_to_load_from_cache(name, "config.json")
         return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json")).parent.name
     except (OSError, ValueError) as error:
         offline = isinstance(error, LocalEntryNotFoundError) and "403" not in str(error)
-        cause = "it is not on disk and there is no network connection to Hugging Face" if offline else (
-            "it is neither a folder nor a model that Hugging Face will give you"
+        cause = (
+            "it is not on disk and there is no network connection to Hugging Face"
+            if offline
+            else ("it is neither a folder nor a model that Hugging Face will give you")
         )
         raise UserError(
             f"Cannot get the model {name!r}: {cause}. Check the name (such as HuggingFaceTB/SmolLM2-135M-Instruct), "
             "your connection and, for a gated model, HF_TOKEN; or give a local folder with --model."
         ) from error
+
+
+def _digest(folder: Path) -> str:
+    """Reads samples spread over each file: training changes all of them, and a copy on another machine none."""
+    digest = hashlib.sha256()
+    for path in sorted(file for file in folder.iterdir() if file.is_file()):
+        size = path.stat().st_size
+        digest.update(f"{path.name} {size}".encode())
+        with path.open("rb") as file:
+            for offset in range(0, size, max(size // SAMPLES, SAMPLE_BYTES)):
+                file.seek(offset)
+                digest.update(file.read(SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
 
 
 def pick_device(device: str) -> str:
@@ -56,16 +72,31 @@ def pick_dtype(dtype: str, device: str) -> str:
 
 
 def load(name: str, revision: str, device: str, dtype: str) -> tuple[Any, Any]:
-    """Returns the model and its tokenizer. Code that ships with a checkpoint is never run."""
-    folder = Path(name).expanduser()
-    source, options = (str(folder), {}) if folder.is_dir() else (name, {"revision": revision})
+    """Returns the model and its tokenizer."""
+    source = _source(name, revision)
     transformers.logging.disable_progress_bar()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, **options)
-        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            source, dtype=getattr(torch, dtype), trust_remote_code=False, **options
-        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(**source)
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(**source, dtype=getattr(torch, dtype))
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
         raise UserError(f"Cannot load {name!r} as a causal language model: {reason} Choose another --model.") from error
     return model.to(device).eval(), tokenizer
+
+
+def count_weights(name: str, revision: str) -> int:
+    """Returns the number of a model's weights, from its configuration alone."""
+    with torch.device("meta"):
+        config = transformers.AutoConfig.from_pretrained(**_source(name, revision))
+        return int(transformers.AutoModelForCausalLM.from_config(config).num_parameters())
+
+
+def _source(name: str, revision: str) -> dict[str, Any]:
+    """Code that ships with a checkpoint is never run."""
+    folder = Path(name).expanduser()
+    place = (
+        {"pretrained_model_name_or_path": str(folder)}
+        if folder.is_dir()
+        else {"pretrained_model_name_or_path": name, "revision": revision}
+    )
+    return {**place, "trust_remote_code": False}

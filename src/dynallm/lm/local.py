@@ -1,5 +1,6 @@
 """A causal transformers model that runs in this process."""
 
+import timeit
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from dynallm.lm.readers import Branch, Reader, Tokens, reader_for, shared_length
 
 # Attention within a pass costs the square of its length. A CPU is busy with a few hundred tokens; a GPU needs many.
 TOKENS_PER_PASS = {"cpu": 512, "mps": 2048, "cuda": 16384}
+SLOWER_THAN_ITS_PRODUCTS = 2.0
 
 
 class LocalModel:
@@ -31,7 +33,6 @@ class LocalModel:
             "name": name,
             "revision": checkpoint.revision_of(name),
             "dtype": checkpoint.pick_dtype(dtype, self._device),
-            "scoring": "continuation log-probabilities",
         }
 
     @cached_property
@@ -42,6 +43,13 @@ class LocalModel:
     @cached_property
     def _reader(self) -> Reader:
         return reader_for(self.loaded[0])
+
+    def seconds_per_token(self) -> float:
+        """Estimates the time to read a token, from the model's size and this device's speed. No weights are loaded."""
+        weights = checkpoint.count_weights(self.identity["name"], self.identity["revision"])
+        matrix = torch.ones(1024, 1024, dtype=getattr(torch, self.identity["dtype"]), device=self._device)
+        per_weight = min(timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=5)) / 1024**3
+        return SLOWER_THAN_ITS_PRODUCTS * weights * per_weight
 
     @torch.inference_mode()
     def score(self, choices: Sequence[Choice]) -> list[Answer]:
@@ -63,7 +71,10 @@ class LocalModel:
             flat = logits.float().log_softmax(-1)[[row for own in rows for row in own], targets].cpu()
             for (index, _, _), part in zip(asked, flat.split([wanted for *_, wanted in asked]), strict=True):
                 scores[index].append(float(part.sum()))
-        return [Answer(scores=tuple(scores[index]), prompt_tokens=len(prompt)) for index, prompt in enumerate(prompts)]
+        return [
+            Answer(scores=tuple(scores[index]), prompt_tokens=len(prompt), method="continuations")
+            for index, prompt in enumerate(prompts)
+        ]
 
     @torch.inference_mode()
     def generate(self, completions: Sequence[Completion]) -> list[Answer]:
@@ -79,6 +90,8 @@ class LocalModel:
         ]
 
     def _decoding(self, completion: Completion) -> Decoding:
+        if completion.schema:
+            raise UserError("A model in this process cannot follow a JSON schema. Serve it, and use --base-url.")
         prompt, drafted = self._encode([completion.prompt, completion.prompt + completion.draft])
         return Decoding(
             prompt,

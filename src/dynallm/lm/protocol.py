@@ -1,12 +1,14 @@
 """What can be asked of a language model, and what comes back."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+
+CHARACTERS_PER_TOKEN = 2
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,11 @@ class Choice:
     prompt: str
     options: tuple[str, ...]
 
+    @property
+    def most_tokens(self) -> int:
+        """A generous estimate of what asking costs."""
+        return (len(self.prompt) + sum(len(option) + 4 for option in self.options)) // CHARACTERS_PER_TOKEN
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -29,12 +36,19 @@ class Completion:
         max_tokens: The most new tokens.
         stop: A regular expression. The answer ends with its first match.
         draft: A guess at the answer. It changes the time taken, never the answer.
+        schema: A JSON schema, as text, that the answer must follow. Only a server can enforce one.
     """
 
     prompt: str
     max_tokens: int
     stop: str | None = None
     draft: str = field(default="", compare=False)
+    schema: str | None = None
+
+    @property
+    def most_tokens(self) -> int:
+        """A generous estimate of what asking costs."""
+        return len(self.prompt) // CHARACTERS_PER_TOKEN + self.max_tokens
 
     def through_stop(self, text: str) -> str | None:
         """Returns the text up to the end of the first match of `stop`, or None if there is no match."""
@@ -54,12 +68,14 @@ class Answer:
         scores: The answer to a `Choice`: a log-probability for each option, up to a shared constant.
         prompt_tokens: The length of the prompt, as a server would bill it.
         generated_tokens: The tokens that the model wrote.
+        method: How the scores were obtained.
     """
 
     text: str = ""
     scores: tuple[float, ...] = ()
     prompt_tokens: int = 0
     generated_tokens: int = 0
+    method: str = ""
 
     @property
     def probabilities(self) -> NDArray[np.float64]:
@@ -81,3 +97,16 @@ class LanguageModel(Protocol):
 
     def generate(self, completions: Sequence[Completion]) -> list[Answer]:
         """Continues each prompt."""
+
+
+@runtime_checkable
+class RemoteModel(LanguageModel, Protocol):
+    """A back end whose answers arrive one by one, and may each cost money."""
+
+    paid: bool
+
+    def as_answered(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
+        """Yields each answer with its question's index as it arrives. After a failure, it yields those under way first."""
+
+    def most_tokens(self, question: Question) -> int:
+        """Returns a generous estimate of what a question costs here."""

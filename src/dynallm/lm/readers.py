@@ -40,7 +40,9 @@ class Reader(Protocol):
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     """Returns the length of the longest common prefix."""
-    return next((i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second)))
+    return next(
+        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
 
 
 def reader_for(model: Any) -> Reader:

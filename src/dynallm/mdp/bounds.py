@@ -22,7 +22,9 @@ class Bracket:
 
     def __init__(self, choices: Choices, gamma: float) -> None:
         usable = choices.usable()
-        self._terminal = np.bincount(choices.owners()[usable], minlength=choices.states) == 0 if not usable.all() else None
+        self._terminal = (
+            np.bincount(choices.owners()[usable], minlength=choices.states) == 0 if not usable.all() else None
+        )
         ending = choices.ending[usable]
         self._tails = [going / (1 - going) for going in (gamma * (1 - ending.max()), gamma * (1 - ending.min()))]
         self._rounding, self._gamma = Rounding(choices), gamma

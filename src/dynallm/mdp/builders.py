@@ -39,7 +39,12 @@ def from_arrays(
     labels = _labels(states, pairs // states, naming)
     if reward_values is None:
         return MDP.from_outcomes(
-            entries.row, entries.col, entries.data, _shaped(np.ravel(rewards), pairs)[entries.row], gamma=gamma, **labels
+            entries.row,
+            entries.col,
+            entries.data,
+            _shaped(np.ravel(rewards), pairs)[entries.row],
+            gamma=gamma,
+            **labels,
         )
     values = np.ravel(reward_values)
     chances = _shaped(rewards, pairs, len(values))[entries.row]

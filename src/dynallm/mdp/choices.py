@@ -42,7 +42,9 @@ class Choices(NamedTuple):
 
     def matrix(self) -> Any:
         """Returns the probabilities as a sparse matrix of choices by states. It shares this object's memory."""
-        return sparse.csr_array((self.probability, self.successor, self.first_successor), (len(self.reward), self.states))
+        return sparse.csr_array(
+            (self.probability, self.successor, self.first_successor), (len(self.reward), self.states)
+        )
 
     def owners(self) -> Ints:
         """Returns the state that each choice belongs to."""

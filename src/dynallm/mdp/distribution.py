@@ -27,7 +27,9 @@ class Distribution:
         4.0
     """
 
-    def __init__(self, variables: Sequence[str], masses: Mapping[Values, float] | Iterable[tuple[Values, float]]) -> None:
+    def __init__(
+        self, variables: Sequence[str], masses: Mapping[Values, float] | Iterable[tuple[Values, float]]
+    ) -> None:
         self.variables = tuple(variables)
         merged: dict[Values, float] = defaultdict(float)
         for values, mass in masses.items() if isinstance(masses, Mapping) else masses:
@@ -68,7 +70,9 @@ class Distribution:
         if not total:
             raise UserError(f"Cannot condition on {values}: its probability is 0.")
         rows = zip(self.masses, self._project(values), strict=True)
-        return Distribution(self.variables, [(row, mass / total) for row, (key, mass) in rows if key == tuple(values.values())])
+        return Distribution(
+            self.variables, [(row, mass / total) for row, (key, mass) in rows if key == tuple(values.values())]
+        )
 
     def independent(self, first: str, second: str, given: Sequence[str] = ()) -> bool:
         """Says whether two variables are independent, conditional on each value of the `given` ones."""

@@ -1,4 +1,4 @@
-"""The exact return of a policy over a limited episode, fast enough to call throughout training."""
+"""The return of a policy over a limited episode, fast enough to call throughout training."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from dynallm.compiled import Flags, Floats, Ints, inner
 from dynallm.mdp.model import Table
+from dynallm.mdp.sampling import Stream, below, start_state, step, uniform
 
 # Once less probability than this is still under way, what it could collect is below the rounding of the total.
 NEGLIGIBLE = 1e-18
@@ -35,7 +36,7 @@ def expected_return(table: Table, taken: Flags, gamma: float, horizon: int, scra
         states[0, index] = table.start_states[index]
         mass[0, states[0, index]] = table.start_probability[index]
     total, now = 0.0, 0
-    for step in range(horizon):
+    for age in range(horizon):
         reached, alive = 0, 0.0
         for state in states[now, :count]:
             ties = 0
@@ -55,8 +56,26 @@ def expected_return(table: Table, taken: Flags, gamma: float, horizon: int, scra
                         mass[1 - now, following] += flow * gamma
                         alive += flow * gamma
         now, count = 1 - now, reached
-        if alive * (horizon - step) < NEGLIGIBLE:
+        if alive * (horizon - age) < NEGLIGIBLE:
             break
     for state in states[now, :count]:
         mass[now, state] = 0.0
     return total
+
+
+@inner
+def sampled_return(table: Table, taken: Flags, gamma: float, horizon: int, episodes: int, random: Stream) -> float:
+    """Returns the mean return of the same policy over some sampled episodes."""
+    total = 0.0
+    for _ in range(episodes):
+        state, discount = start_state(table, uniform(random)), 1.0
+        for _ in range(horizon):
+            action = below(random, taken.shape[1])
+            while not taken[state, action]:
+                action = below(random, taken.shape[1])
+            state, reward, terminated = step(table, state, action, uniform(random))
+            total += discount * reward
+            discount *= gamma
+            if terminated:
+                break
+    return total / episodes

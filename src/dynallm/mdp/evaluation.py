@@ -44,7 +44,9 @@ def policy_matrix(mdp: MDP, policy: PolicyLike) -> Floats:
         elif matrix.shape in (given.shape, given.T.shape):
             matrix[:] = given if given.shape == matrix.shape else given.T
         else:
-            raise UserError(f"The policy has the shape {given.shape}. Give {acts.shape} indices or {matrix.shape} chances.")
+            raise UserError(
+                f"The policy has the shape {given.shape}. Give {acts.shape} indices or {matrix.shape} chances."
+            )
     matrix[~acts] = 0.0
     totals = matrix.sum(axis=1)
     for faulty, fault in (

@@ -152,7 +152,10 @@ class MDP:
         return Distribution(
             ("next_state", "reward", "terminated"),
             [
-                ((self.states[table.next_state[k]], float(table.reward[k]), bool(table.terminated[k])), table.probability[k])
+                (
+                    (self.states[table.next_state[k]], float(table.reward[k]), bool(table.terminated[k])),
+                    table.probability[k],
+                )
                 for k in range(table.first[pair], table.first[pair + 1])
             ],
         )

@@ -35,8 +35,13 @@ class Policy:
     def load(cls, path: str | Path) -> "Policy":
         """Reads a CSV file with the columns state, action and, optionally, probability."""
         sheet = read_sheet(Path(path), ("state", "action"), ["probability"])
-        states, actions = ([from_text(each.texts[code]) for code in each.codes] for each in list(sheet.columns.values())[:2])
-        chances = sheet.numbers("probability")[0].tolist() if "probability" in sheet.columns else [1.0] * len(states)
+        states, actions = (
+            [from_text(each.texts[code]) for code in each.codes] for each in list(sheet.columns.values())[:2]
+        )
+        chances = [1.0] * len(states)
+        if column := sheet.columns.get("probability"):
+            column.texts = [text or "1" for text in column.texts]
+            chances = sheet.numbers("probability")[0].tolist()
         table: dict[str, dict[str, float]] = {}
         for state, action, chance in zip(states, actions, chances, strict=True):
             if action:  # `dynallm solve` lists terminal states with no action.

@@ -72,7 +72,9 @@ def solve(mdp: MDP, *, horizon: int | None = None, method: Method = "auto", tole
         return np.where(chosen < 0, -1, chosen % len(mdp.actions))
 
     schedule = None if best.schedule is None else actions(best.schedule)
-    return Solution(best.values, actions(best.chosen), mdp.at_start(best.values), best.error_bound, best.method, schedule)
+    return Solution(
+        best.values, actions(best.chosen), mdp.at_start(best.values), best.error_bound, best.method, schedule
+    )
 
 
 def optimise(

@@ -21,7 +21,9 @@ HEADER_WITHIN = 50
 BATCH = 500
 NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(?:\s*/\s*(0*[1-9]\d*))?\s*(%?)", re.IGNORECASE)
 THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
-REWRITTEN_BY_SPREADSHEETS = re.compile(r"[=+\-@\t\r'].*|(?!(0|[1-9]\d{0,10})$)[\d.][\d.,:/%e+\- ]*|true|false", re.I | re.S)
+REWRITTEN_BY_SPREADSHEETS = re.compile(
+    r"[=+\-@\t\r'].*|(?!(0|[1-9]\d{0,10})$)[\d.][\d.,:/%e+\- ]*|true|false", re.I | re.S
+)
 
 
 @contextmanager
@@ -154,7 +156,9 @@ def _find_header(
     return best
 
 
-def _read_columns(path: Path, rows: Iterator[list[str]], done: int, header: list[str], names: list[str]) -> list[Column]:
+def _read_columns(
+    path: Path, rows: Iterator[list[str]], done: int, header: list[str], names: list[str]
+) -> list[Column]:
     width = max(index for index, name in enumerate(header) if name) + 1
     getters = [itemgetter(header.index(name)) for name in names]
     seen: list[dict[str, int]] = [defaultdict(count().__next__) for _ in names]

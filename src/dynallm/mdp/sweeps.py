@@ -23,7 +23,9 @@ class NotConvergedError(UserError):
 class Sweeper:
     """Sweeps a problem's states in order of their distance from an ending or, failing that, from the best reward."""
 
-    def __init__(self, choices: Choices, gamma: float, predecessors: Predecessors, max_sweeps: int = MAX_SWEEPS) -> None:
+    def __init__(
+        self, choices: Choices, gamma: float, predecessors: Predecessors, max_sweeps: int = MAX_SWEEPS
+    ) -> None:
         usable = choices.usable()
         sources = usable & (choices.ending > 0)
         routes = routes_to(sources if sources.any() else choices.reward == choices.reward.max(), usable, predecessors)
@@ -50,14 +52,22 @@ class Sweeper:
         while stale.any():
             for depth in range(0, len(self._bands) - 1, BAND_DEPTH // 2):
                 band = self._order[self._bands[depth] : self._bands[min(depth + BAND_DEPTH, len(self._bands) - 1)]]
-                self._backups_left -= _sweep(self._choices, self._gamma, self._predecessors, band, threshold, stale, values)
+                self._backups_left -= _sweep(
+                    self._choices, self._gamma, self._predecessors, band, threshold, stale, values
+                )
             if self._backups_left < 0:
                 raise NotConvergedError("Value iteration")
 
 
 @kernel
 def _sweep(
-    choices: Choices, gamma: float, predecessors: Predecessors, band: Ints, threshold: float, stale: Flags, values: Floats
+    choices: Choices,
+    gamma: float,
+    predecessors: Predecessors,
+    band: Ints,
+    threshold: float,
+    stale: Flags,
+    values: Floats,
 ) -> int:
     backups = 0
     for _ in range(BAND_DEPTH):
@@ -69,7 +79,9 @@ def _sweep(
             top = -np.inf
             for choice in range(np.uint32(choices.first[state]), np.uint32(choices.first[state + 1])):
                 away = stay = 0.0
-                for k in range(np.uint32(choices.first_successor[choice]), np.uint32(choices.first_successor[choice + 1])):
+                for k in range(
+                    np.uint32(choices.first_successor[choice]), np.uint32(choices.first_successor[choice + 1])
+                ):
                     if choices.successor[k] == state:
                         stay += choices.probability[k]
                     else:

@@ -28,7 +28,8 @@ def from_csv(path: str | Path, *, gamma: float = 1.0, start: str | None = None) 
     states: dict[str, int] = {}
     actions: dict[str, int] = {}
     state, following, action = (
-        _numbered(sheet, name, labels) for name, labels in (("state", states), ("next_state", states), ("action", actions))
+        _numbered(sheet, name, labels)
+        for name, labels in (("state", states), ("next_state", states), ("action", actions))
     )
     check_size(len(states), len(actions), len(state))
     first = int(state[0]) if start is None else index_of(start, states, "state")
@@ -48,7 +49,15 @@ def from_csv(path: str | Path, *, gamma: float = 1.0, start: str | None = None) 
         )
     del sheet, state, action
     mdp = MDP.from_outcomes(
-        pair, following, probability, reward, terminated, states=list(states), actions=list(actions), gamma=gamma, start=first
+        pair,
+        following,
+        probability,
+        reward,
+        terminated,
+        states=list(states),
+        actions=list(actions),
+        gamma=gamma,
+        start=first,
     )
     if not mdp.allowed[first].any():
         raise UserError(f"{path}: the start {start!r} has no rows of its own. Start somewhere else.")

@@ -19,7 +19,9 @@ class Step(NamedTuple):
     next_state: str
 
 
-def trajectory(mdp: MDP, policy: PolicyLike, steps: int, *, start: str | int | None = None, seed: int = 0) -> list[Step]:
+def trajectory(
+    mdp: MDP, policy: PolicyLike, steps: int, *, start: str | int | None = None, seed: int = 0
+) -> list[Step]:
     """Follows a policy until the episode ends, for at most `steps` steps."""
     matrix, random = policy_matrix(mdp, policy), np.random.default_rng(seed)
     state = sampling.start_state(mdp.table, random.random()) if start is None else mdp.state_index(start)

@@ -72,14 +72,18 @@ class ShortestPathProblem:
     def may_gain_for_ever(self) -> bool:
         """Says whether some loop holds a positive reward. Only policy iteration can tell if that loop gains."""
         gains = (self.choices.reward > 0) & (self.choices.ending == 0)
-        return bool(gains.any() and (end_components(self.choices, self.choices.usable(), self.predecessors)[0] & gains).any())
+        return bool(
+            gains.any() and (end_components(self.choices, self.choices.usable(), self.predecessors)[0] & gains).any()
+        )
 
     def advantages(self, values: Floats) -> Floats:
         """Returns q - v for each choice."""
         gap: Floats = self.choices.reward + self.choices.matrix() @ values - values[self.predecessors.owner]
         return gap
 
-    def error_bound(self, values: Floats, improved: Floats, longest: Callable[[Choices], Floats]) -> tuple[float, float]:
+    def error_bound(
+        self, values: Floats, improved: Floats, longest: Callable[[Choices], Floats]
+    ) -> tuple[float, float]:
         """Returns a bound on the error of the values, and the part of it that is due to rounding.
 
         Let w fall by at least d in expectation under each nearly greedy choice, and let e bound the residual. Then

@@ -1,6 +1,7 @@
 """Any discrete Gymnasium environment as a world."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,7 +19,12 @@ from dynallm.worlds.world import Phase, Simulator, World
 from dynallm.worlds.world_file import WorldFile
 
 Env = gymnasium.Env[Any, Any]
-PASSIVE_WRAPPERS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics)
+PASSIVE_WRAPPERS = (
+    wrappers.TimeLimit,
+    wrappers.OrderEnforcing,
+    wrappers.PassiveEnvChecker,
+    wrappers.RecordEpisodeStatistics,
+)
 STEPS_WITHOUT_A_LIMIT = 1000
 AUDIT_STEPS = 3000
 
@@ -26,10 +32,13 @@ AUDIT_STEPS = 3000
 def factory_of(source: str | Env | Callable[[], Env], file: WorldFile) -> Callable[[], Env]:
     """Returns a function that makes a new environment from an id, an object or a factory."""
 
+    # A registration made in this process is unknown to a worker, so the spec travels instead of the id.
+    registered: Any = gymnasium.registry.get(source, source) if isinstance(source, str) else None
+
     def make() -> Env:
         try:
             if isinstance(source, str):
-                return gymnasium.make(source, **{"max_episode_steps": file.max_steps, **file.kwargs})
+                return gymnasium.make(registered, **{"max_episode_steps": file.max_steps, **file.kwargs})
             return copy.deepcopy(source) if isinstance(source, gymnasium.Env) else source()
         except (gymnasium.error.Error, ImportError, TypeError, KeyError, ValueError) as error:
             hint = " Pass a function that makes the environment instead." if isinstance(source, gymnasium.Env) else ""
@@ -69,6 +78,7 @@ def external_world(name: str | None, make: Callable[[], Env], file: WorldFile) -
         file.descriptions,
         None if known and mdp else connect,
         naming.directions,
+        re.sub(r" at 0x[0-9a-f]+", "", f"{env} {env.spec.kwargs if env.spec else ''}"),
     )
 
 
@@ -86,7 +96,9 @@ def _table(env: Env, briefing: Briefing, simulator: Simulator, trusted: bool) ->
     start = getattr(inner, "initial_state_distrib", None)
     try:
         if trusted and hasattr(inner, "action_mask"):
-            table = {s: {a: row[a] if ok else [] for a, ok in enumerate(inner.action_mask(s))} for s, row in table.items()}
+            table = {
+                s: {a: row[a] if ok else [] for a, ok in enumerate(inner.action_mask(s))} for s, row in table.items()
+            }
         start = simulator.reset(0)[0] if start is None else start
         mdp = from_gymnasium(table, gamma=briefing.gamma, states=briefing.states, actions=briefing.actions, start=start)
     except (ValueError, TypeError):  # `P` is something other than a table of this environment.

@@ -42,13 +42,22 @@ def grid_world(name: str, file: WorldFile) -> World:
     states = shape[0] * shape[1] * shape[2]
     check_size(states, len(file.actions), states * sum(len(_ways(file, way)) for way in file.actions.values()))
     key, row, column = np.indices(shape, np.int32).reshape(3, -1)
-    labels = [f"({r},{c}){held}" for held in ("", " with key")[: shape[0]] for r in range(shape[1]) for c in range(shape[2])]
+    labels = [
+        f"({r},{c}){held}" for held in ("", " with key")[: shape[0]] for r in range(shape[1]) for c in range(shape[2])
+    ]
     names = ("row", "column", "key")[: 1 + shape[0]]
     features = np.stack([row, column, key][: len(names)], axis=1)
     max_steps = file.max_steps or DEFAULT_MAX_STEPS
     briefing = Briefing(file.description, list(file.actions), labels, file.gamma, max_steps, names, features)
     phases = (Phase(step, _table(layout, file, briefing), layout) for step, layout in zip(steps, layouts, strict=True))
-    return World(name, briefing, tuple(phases), file.descriptions, directions=tuple(file.actions.values()))
+    return World(
+        name,
+        briefing,
+        tuple(phases),
+        file.descriptions,
+        directions=tuple(file.actions.values()),
+        cuts_training=file.limit_training,
+    )
 
 
 def parse_map(text: str) -> tuple[str, ...]:
@@ -69,7 +78,9 @@ def parse_map(text: str) -> tuple[str, ...]:
     if cells.count("S") != 1:
         raise UserError(f"The map has {cells.count('S') or 'no'} start cells. Mark exactly one cell with S.")
     if "G" not in cells and "T" not in cells:
-        raise UserError("The map has no goal. Mark a cell with G, or with T for a target that does not end the episode.")
+        raise UserError(
+            "The map has no goal. Mark a cell with G, or with T for a target that does not end the episode."
+        )
     if "D" in cells and "K" not in cells:
         raise UserError("The map has a door but no key. Mark a cell with K.")
     return tuple(rows)
@@ -79,7 +90,11 @@ def _ways(file: WorldFile, direction: str) -> list[tuple[Move, Move, float]]:
     """Lists the moves and pushes that an action can turn into, with their probabilities."""
     down, across = MOVES[direction]
     moves: dict[Move, float] = defaultdict(float)
-    for move, chance in (((down, across), 1 - file.slip), ((across, down), file.slip / 2), ((-across, -down), file.slip / 2)):
+    for move, chance in (
+        ((down, across), 1 - file.slip),
+        ((across, down), file.slip / 2),
+        ((-across, -down), file.slip / 2),
+    ):
         moves[move] += chance
     wind = file.wind
     pushes = [((0, 0), 1 - wind.probability), (MOVES[wind.direction], wind.probability)] if wind else [((0, 0), 1.0)]
@@ -93,7 +108,9 @@ def _table(layout: tuple[str, ...], file: WorldFile, briefing: Briefing) -> MDP:
     stands[: len(cells)] &= ~np.isin(cells, [b"K", b"D"])
     origin = np.flatnonzero(stands).astype(np.int32)
     ways = [(action, *way) for action, direction in enumerate(file.actions.values()) for way in _ways(file, direction)]
-    landings = _landings(cells, (len(layout), len(layout[0])), origin, start, file, [(move, push) for _, move, push, _ in ways])
+    landings = _landings(
+        cells, (len(layout), len(layout[0])), origin, start, file, [(move, push) for _, move, push, _ in ways]
+    )
     following, reward, ended = (np.stack(columns, axis=1) for columns in zip(*landings, strict=True))
     kept = ~_sealed_off(origin, following, ended, start, len(stands)) if file.gamma == 1 else slice(None)
     pair = origin[kept, None] * np.int32(len(file.actions)) + np.array([way[0] for way in ways], np.int32)

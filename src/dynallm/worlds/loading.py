@@ -60,7 +60,9 @@ def load_world(source: WorldLike, options: WorldOptions | None = None, briefing:
         raise UserError(f"A world is a name, a path, an MDP, an environment or a factory, not {type(source).__name__}.")
     known = {"default": world.briefing.description, "none": "", **world.descriptions}
     if briefing is not None and briefing not in known:
-        raise UserError(f"The world {world.name!r} has no description named {briefing!r}. {suggestion(briefing, known)}")
+        raise UserError(
+            f"The world {world.name!r} has no description named {briefing!r}. {suggestion(briefing, known)}"
+        )
     return _changed(world, {"description": known[briefing]}) if briefing else world
 
 
@@ -89,7 +91,9 @@ def _named(name: str, changes: dict[str, Any]) -> World:
         changes = {**changes, "kwargs": {**given["kwargs"], **changes.get("kwargs", {})}}
     file = WorldFile.parse({**given, **changes}, name)
     if file.table is not None:
-        mdp = from_csv(path.parent / file.table, gamma=file.gamma, start=None if file.start is None else str(file.start))
+        mdp = from_csv(
+            path.parent / file.table, gamma=file.gamma, start=None if file.start is None else str(file.start)
+        )
         return _table_world(file.name or stem, mdp, file)
     try:
         if file.gymnasium is not None:

@@ -37,6 +37,8 @@ class World:
         descriptions: Other things to tell a model, by name.
         connect: Makes the environment to step. None where steps are drawn from the table.
         directions: Which way each action points on the map, for drawing.
+        origin: What `connect` makes, in words. A resumed experiment checks it, having no table to compare.
+        cuts_training: Whether the time limit applies while learning too, or only in evaluation.
     """
 
     name: str
@@ -45,6 +47,8 @@ class World:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     connect: Callable[[], Simulator] | None = None
     directions: tuple[str, ...] = ()
+    origin: str = ""
+    cuts_training: bool = True
 
     @property
     def mdp(self) -> MDP | None:

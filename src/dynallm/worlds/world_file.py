@@ -19,7 +19,9 @@ Direction = Annotated[
     BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value),
 ]
 Chance = Annotated[
-    float, Field(ge=0, le=1), BeforeValidator(lambda value: parse_number(value.strip()) if isinstance(value, str) else value)
+    float,
+    Field(ge=0, le=1),
+    BeforeValidator(lambda value: parse_number(value.strip()) if isinstance(value, str) else value),
 ]
 Description = Annotated[str, Field(max_length=MAX_DESCRIPTION)]
 EpisodeLength = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
@@ -67,6 +69,7 @@ class WorldFile(Settings):
     rewards: Rewards = Field(default_factory=Rewards)
     wind: Wind | None = None
     changes: tuple[Change, ...] = ()
+    limit_training: bool = True
 
     table: str | None = None
     start: str | int | None = None
@@ -76,7 +79,11 @@ class WorldFile(Settings):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        kinds = {"map": {"slip", "actions", "rewards", "wind", "changes"}, "table": {"start"}, "gymnasium": {"kwargs"}}
+        kinds = {
+            "map": {"slip", "actions", "rewards", "wind", "changes", "limit_training"},
+            "table": {"start"},
+            "gymnasium": {"kwargs"},
+        }
         if sum(getattr(self, kind) is not None for kind in kinds) != 1:
             raise ValueError("give exactly one of the keys map, table and gymnasium, above any [section].")
         for kind, keys in kinds.items():

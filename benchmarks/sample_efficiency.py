@@ -1,0 +1,124 @@
+"""Prints the tables of steps to solve in docs/results.md. Stopped half way, it continues where it was.
+
+python benchmarks/sample_efficiency.py [FOLDER]
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import gmean
+
+import dynallm
+from dynallm.agents.registry import SMALL_MODEL
+from dynallm.report.statistics import differ
+
+SUITE = [
+    "shortcut",
+    "windy-shortcut",
+    "dyna-maze",
+    "cliff-walking",
+    "four-rooms",
+    "slippery-lake",
+    "key-door",
+    "warehouse",
+]
+FRESH = [f"generated-{seed}" for seed in range(1000, 1020)]
+STEPS, DYNA_Q_STEPS = 5000, 100_000
+# The textbook agents get the best of these on each reported world, which favours them over all that were tuned elsewhere.
+GRID = {"alpha": [0.3, 1.0], "planning_steps": 100, "epsilon": [0.02, 0.1]}
+SAFETY = {
+    "wrong description": {"briefing": "wrong"},
+    "no description": {"briefing": "none"},
+    "135M model": {"model": SMALL_MODEL},
+    "random answers": {"answers": "random"},
+    "shuffled answers": {"answers": "shuffled"},
+}
+
+
+def measure(out, worlds, agents, **options):
+    settings = {"steps": STEPS, "eval_every": 1, "eval_growth": 0.02, **options}
+    results = dynallm.run(world=worlds, agent=agents, set=settings, out=out, report=False, progress=False)
+    by_world = {world: {} for world in worlds}
+    for series in results.series():
+        by_world[series.cell.world][series.agent] = series
+    return by_world
+
+
+def median(series):
+    """An unsolved median counts as the length of the run, which understates the gain over it."""
+    return min(np.median(series.steps_to_solve()), series.steps[-1])
+
+
+def solved(series):
+    return np.isfinite(series.steps_to_solve()).mean()
+
+
+def shown(series):
+    return f"{median(series):,.0f}" if solved(series) > 0.5 else f">{series.steps[-1]:,}"
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |")
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def compare(folder, worlds):
+    main = measure(folder / "main", worlds, ["dyna-trust", "planner-offset", "planner"])
+    tuned = measure(folder / "tuned", worlds, ["dyna-q", "prioritized-sweeping"], **GRID)
+    thesis = measure(folder / "thesis", worlds, ["dyna-q"], steps=DYNA_Q_STEPS)
+    header(
+        "World",
+        "`dyna-q`",
+        "Best tuned textbook agent",
+        "`planner`",
+        "`planner-offset`",
+        "`dyna-trust`",
+        "Gain over `dyna-q`",
+        "Gain over the best",
+        "Online return: best, `dyna-trust`",
+    )
+    gains = []
+    for world in worlds:
+        trust, offset, planner = main[world].values()
+        textbook, dyna_q = min(tuned[world].values(), key=median), thesis[world]["dyna-q"]
+        best = min(offset, planner, textbook, key=median)
+        gains.append((median(dyna_q) / median(trust), median(best) / median(trust)))
+        online = best.online_returns, trust.online_returns
+        mark = (" better" if online[1].mean() > online[0].mean() else " **worse**") if differ(*online) else ""
+        returns = ", ".join(f"{each.mean():,.0f}" for each in online) + mark
+        row(
+            world,
+            *map(shown, (dyna_q, textbook, planner, offset, trust)),
+            f"{gains[-1][0]:.0f}",
+            f"{gains[-1][1]:.2f}",
+            returns,
+        )
+    row(
+        "**Geometric mean**",
+        *[""] * 5,
+        *(f"**{gain:.{digits}f}**" for gain, digits in zip(gmean(gains), (0, 2), strict=True)),
+        "",
+    )
+
+    header("`dyna-trust` with", "Steps, as a multiple of `planner-offset`'s", "Worst world", "Seeds solved")
+    control = {world: main[world]["planner-offset"] for world in worlds}
+    row("(`planner-offset` itself)", "1", "", f"{np.mean([solved(each) for each in control.values()]):.1%}")
+    for name, options in {"the default description": None, **SAFETY}.items():
+        runs = measure(folder / name.replace(" ", "-"), worlds, ["dyna-trust"], **options) if options else main
+        ratios = {world: median(runs[world]["dyna-trust"]) / median(control[world]) for world in worlds}
+        worst = max(ratios, key=ratios.get)
+        share = np.mean([solved(runs[world]["dyna-trust"]) for world in worlds])
+        row(name, f"{gmean(list(ratios.values())):.2f}", f"{ratios[worst]:.2f} ({worst})", f"{share:.1%}")
+
+
+if __name__ == "__main__":
+    root = Path(sys.argv[1] if len(sys.argv) > 1 else "results/sample-efficiency")
+    for title, names in (("suite", SUITE), ("fresh", FRESH)):
+        print(f"\n## {title}")
+        compare(root / title, names)

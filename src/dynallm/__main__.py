@@ -1,0 +1,5 @@
+"""`python -m dynallm`."""
+
+from dynallm.cli import main
+
+main()

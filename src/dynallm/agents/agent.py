@@ -1,0 +1,92 @@
+"""What an agent is, and all that it is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from dynallm.learning.learner import Algorithm, Core, Transition
+from dynallm.learning.planning.lattice import Lattice
+from dynallm.lm.client import Usage
+from dynallm.roles.asking import Asking
+from dynallm.settings import Settings
+from dynallm.worlds import Briefing
+
+
+@dataclass(frozen=True)
+class Start:
+    """All that an agent gets at the start of a run.
+
+    Attributes:
+        briefing: What it may know about the world.
+        steps: The real steps that the run will take.
+        seed: Its own seed, from which the world's random numbers cannot be derived by spawning.
+        usage: Where it counts invalid answers and skipped updates.
+    """
+
+    briefing: Briefing
+    steps: int
+    seed: np.random.SeedSequence
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of states and actions."""
+        return len(self.briefing.states), len(self.briefing.actions)
+
+    def core(self) -> Core:
+        """Returns the blank core of a learner."""
+        return Core.blank(*self.shape, self.seed)
+
+    def random(self) -> np.random.Generator:
+        """Returns random numbers for the agent's Python side."""
+        return np.random.default_rng(self.seed.spawn(1)[0])
+
+
+@dataclass(frozen=True)
+class Learner:
+    """An agent in the middle of a run.
+
+    Attributes:
+        algorithm: The compiled functions.
+        memory: What they work on.
+        consult: Called with the latest real step whenever `algorithm.learn` pauses.
+        notes: Returns anything worth keeping with the run, as JSON data.
+    """
+
+    algorithm: Algorithm
+    memory: Any
+    consult: Callable[[Transition], Asking[None]] | None = None
+    notes: Callable[[], dict[str, Any]] = dict
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A named way to learn.
+
+    Attributes:
+        summary: One line for `dynallm list`.
+        options: Its settings.
+        start: Makes a learner, asking a model first if it needs to.
+        defaults: Its own defaults for `seeds`, `steps` and `model`. An agent uses a model if it names one.
+        lacks: Says what a world's briefing lacks for this agent, or returns None.
+    """
+
+    summary: str
+    options: type[Settings]
+    start: Callable[[Start, Any], Learner | Asking[Learner]]
+    defaults: dict[str, Any] = field(default_factory=dict)
+    lacks: Callable[[Briefing, Any], str | None] = lambda briefing, options: None
+
+    @property
+    def uses_model(self) -> bool:
+        """Whether it asks a language model."""
+        return "model" in self.defaults
+
+
+@lru_cache(maxsize=4)
+def lattice_of(briefing: Briefing) -> Lattice:
+    """Returns the lattice of a briefing's features, which all seeds share."""
+    return Lattice.none(len(briefing.states)) if briefing.features is None else Lattice.of(briefing.features)

@@ -1,0 +1,118 @@
+"""`dynallm.demo` and `dynallm.reproduce`: two ready-made experiments."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dynallm.agents.registry import DEFAULT_MODEL, MEDIUM_MODEL, SMALL_MODEL
+from dynallm.api.probing import THESIS_WORLDS
+from dynallm.api.running import ModelLike, finish, folder_for, results_folder
+from dynallm.experiment.models import Models
+from dynallm.experiment.plan import make_cells
+from dynallm.experiment.probe import ProbeSpec, plan_probes, run_probes
+from dynallm.experiment.runner import cores, run_cells
+from dynallm.experiment.spec import make_spec, merged
+from dynallm.lm.options import ModelOptions
+from dynallm.report.results import Results
+
+THESIS_AGENTS = ("q-learning", "dyna-q", "dyna-llm-thesis", "dyna-llm")
+# Mean returns from Scheerder's published runs: 40 of each classical agent, and 10 of Dyna-LLM with TinyLlama.
+PUBLISHED = [
+    ("shortcut", "Q-learning", 600, -97.6),
+    ("shortcut", "Dyna-Q", 300, -8.8),
+    ("shortcut", "Dyna-LLM with TinyLlama", 300, -283),
+    ("windy-shortcut", "Q-learning", 600, -125),
+    ("windy-shortcut", "Dyna-Q", 600, -62.6),
+    ("windy-shortcut", "Dyna-LLM with TinyLlama", 300, -429),
+]
+
+
+def demo(
+    out: str | Path | None = None, *, model: ModelLike | None = None, cache: bool = True, progress: bool = True
+) -> Results:
+    """Compares `dyna-trust` with the agents that use no model, and with the thesis's, in a few minutes.
+
+    Args:
+        out: The results folder.
+        model: One model for all agents, in place of each one's default.
+        cache: Whether to use the user's answer cache.
+        progress: Whether to show progress bars on standard error.
+    """
+    every_step = {"steps": 10_000, "eval_every": 1, "eval_growth": 0.02}
+    planners = ("dyna-trust", "planner-offset", "planner")
+    spec = {
+        "world": THESIS_WORLDS,
+        "agent": (*planners, "dyna-q", "q-learning", "dyna-llm", "dyna-llm-thesis"),
+        "model": model,
+        "set": {
+            **dict.fromkeys((*planners, "dyna-q", "q-learning"), every_step),
+            "dyna-llm-thesis": {"seeds": 1, "steps": 15, "eval_every": 5},
+        },
+    }
+    remark = (
+        "dyna-llm-thesis takes seconds for every step, so the demo gives it one seed and 15 steps: enough to show "
+        "its cost, not how it learns. dynallm reproduce runs it in full."
+    )
+    return _run_design("demo", spec, None, {"remark": remark}, out, cache, progress)
+
+
+def reproduce(
+    model: ModelLike | Sequence[ModelLike] | None = None,
+    *,
+    quick: bool = False,
+    base_url: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    cache: bool = True,
+    progress: bool = True,
+) -> Results:
+    """Runs both experiments of the thesis with its settings, and answers its research questions.
+
+    Args:
+        model: The models. By default the main experiment uses SmolLM2-135M, and the probe all three sizes of SmolLM2.
+        quick: A smaller design that takes minutes, where the full one takes hours on a CPU.
+        base_url: An OpenAI-compatible server.
+        set: Options, as for `run`.
+        out: The results folder.
+        cache: Whether to use the user's answer cache.
+        progress: Whether to show progress bars on standard error.
+    """
+    thesis: dict[str, Any] = {"numbering": "old", **({"seeds": 2, "steps": 16} if quick else {})}
+    options = merged({"evaluation": "rollouts", "dyna-llm-thesis": thesis}, set or {})
+    options |= {"base_url": base_url} if base_url else {}
+    probe = {
+        "world": THESIS_WORLDS,
+        "model": model or (SMALL_MODEL, MEDIUM_MODEL, DEFAULT_MODEL),
+        "style": ("thesis-old", "same-action") if quick else (),
+        "questions": 36 if quick else 120,
+        "set": {key: value for key, value in options.items() if key in ModelOptions.model_fields},
+    }
+    facts: dict[str, Any] = {"published": PUBLISHED}
+    if quick:
+        facts["remark"] = (
+            "This is the quick design, not the thesis's: dyna-llm-thesis has 2 seeds of 16 steps in place of 10 of 301, "
+            "and the probe has 36 questions a world in two styles. Expect wide intervals."
+        )
+    spec = {"world": THESIS_WORLDS, "agent": THESIS_AGENTS, "model": model, "set": options}
+    return _run_design("reproduce", spec, probe, facts, out, cache, progress)
+
+
+def _run_design(
+    kind: str,
+    spec: dict[str, Any],
+    probe: dict[str, Any] | None,
+    facts: dict[str, Any],
+    out: str | Path | None,
+    cache: bool,
+    progress: bool,
+) -> Results:
+    with Models(cache=cache) as models:
+        cells = make_cells(make_spec(None, spec), models.open)
+        probes = plan_probes(ProbeSpec.parse(probe, "The probe"), models) if probe else []
+        folder = Path(out).expanduser() if out else folder_for(kind, cells)
+        with results_folder(folder) as store:
+            failures = run_cells(cells, store, folder, models, cores(), progress)
+            for name, value in facts.items():
+                store.note(name, value)
+            run_probes(probes, store, folder, models, progress)
+            return finish(folder, True, failures)

@@ -1,0 +1,1 @@
+"""The spec, the runner, the results store and the cluster."""

@@ -1,0 +1,160 @@
+"""Running on a Dask cluster, with no file system in common.
+
+Runs without a model go to the workers whole. For those with one, only the questions go: the workers hold the model,
+and the caches, the budget and the results stay with the process that the user started.
+"""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future
+from itertools import groupby
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+
+from dynallm.errors import Stopped, UserError
+from dynallm.experiment.batch import Batch, run_batch
+from dynallm.experiment.plan import Cell
+from dynallm.lm import Answer, Choice, LanguageModel, Question
+from dynallm.lm.options import ModelOptions, open_model
+
+CONNECT_SECONDS = 10
+WAIT_FOR_A_WORKER_SECONDS = 3600
+_MODEL_IN_USE = Lock()
+
+
+class Cluster:
+    """A connection to a Dask scheduler. Every worker needs this version of dynallm."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise UserError('--scheduler needs Dask. Install it with: pip install ".[cluster]"') from None
+        try:
+            self._client: Any = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client.wait_for_workers(1, timeout=WAIT_FOR_A_WORKER_SECONDS)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"Cannot use a Dask scheduler at {address}: {error}. Check that it runs and has workers."
+            ) from error
+        self._sent: tuple[Cell, Any] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    @property
+    def threads(self) -> int:
+        """How many tasks can run at once just now."""
+        return max(1, sum(self._client.nthreads().values()))
+
+    def submit(self, cell: Cell, seeds: list[int]) -> "Future[Batch]":
+        """Starts a batch. If its worker dies, Dask starts it again on another."""
+        if self._sent is None or self._sent[0] is not cell:
+            # As a task's result, the cell reaches each worker once, and is made again if its holder dies.
+            self._sent = cell, self._client.submit(_same, cell, pure=False)
+        outcome: Future[Batch] = Future()
+
+        def settle(task: Any) -> None:
+            try:
+                outcome.set_result(_result(task))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        task = self._client.submit(run_batch, self._sent[1], seeds, pure=False)
+        task.add_done_callback(settle)
+        outcome.add_done_callback(lambda _: task.release())  # The reference also keeps the task alive until then.
+        return outcome
+
+    def open_model(self, name: str, options: ModelOptions) -> LanguageModel:
+        """Returns a model that the workers run. A server is called from here, so that its key never travels."""
+        return open_model(name, options) if options.base_url else ClusterModel(self._client, name, options)
+
+
+class ClusterModel:
+    """Splits each batch of questions among the workers."""
+
+    def __init__(self, client: Any, name: str, options: ModelOptions) -> None:
+        self._client, self._name = client, name
+        self.identity: dict[str, str] = _result(client.submit(_identity, name, options, pure=False))
+        self._options = options.model_copy(update={"dtype": self.identity["dtype"]})
+
+    def score(self, choices: Sequence[Question]) -> list[Answer]:
+        """Answers a batch, in order. Neighbours, which share most of their prompts, go to the same worker."""
+        workers = self._client.scheduler_info(n_workers=-1)["workers"]
+        by_host = groupby(
+            sorted(workers, key=lambda address: (workers[address]["host"], address)),
+            lambda address: workers[address]["host"],
+        )
+        ranks = {address: rank for _, addresses in by_host for rank, address in enumerate(addresses)}
+        parts = np.array_split(np.arange(len(choices)), min(len(choices), max(len(ranks), 1)))
+        tasks = [
+            self._client.submit(
+                _answer,
+                self._name,
+                self._options,
+                self.identity,
+                ranks,
+                [choices[index] for index in part],
+                workers=list(ranks)[number : number + 1] or None,
+                allow_other_workers=bool(ranks),
+                pure=False,
+            )
+            for number, part in enumerate(parts)
+        ]
+        return [answer for task in tasks for answer in _result(task)]
+
+    generate = score
+
+
+def _result(task: Any) -> Any:
+    from distributed import KilledWorker
+    from distributed.client import FutureCancelledError
+
+    try:
+        return task.result()
+    except (KilledWorker, FutureCancelledError, OSError) as error:
+        raise Stopped(
+            f"The cluster lost a task ({type(error).__name__}). Check the scheduler and the workers' memory"
+        ) from error
+
+
+def _same(cell: Cell) -> Cell:
+    return cell
+
+
+def pinned_device(device: str, rank: int, gpus: int) -> str:
+    """Gives the workers of one machine its GPUs in turn."""
+    return f"cuda:{rank % gpus}" if gpus and device in ("auto", "cuda") else device
+
+
+_LOADED: dict[tuple[str, ModelOptions], LanguageModel] = {}
+
+
+def _identity(name: str, options: ModelOptions) -> dict[str, str]:
+    return dict(open_model(name, options).identity)
+
+
+def _answer(
+    name: str, options: ModelOptions, identity: dict[str, str], ranks: dict[str, int], questions: list[Any]
+) -> list[Answer]:
+    import torch
+    from distributed import get_worker
+
+    with _MODEL_IN_USE:
+        if (name, options) not in _LOADED:
+            worker = get_worker()
+            torch.set_num_threads(worker.state.nthreads)
+            device = pinned_device(options.device, ranks.get(worker.address, os.getpid()), torch.cuda.device_count())
+            _LOADED.clear()  # One model at a time: a sweep over models would otherwise fill the memory.
+            _LOADED[name, options] = open_model(name, options.model_copy(update={"device": device}))
+        model = _LOADED[name, options]
+        if model.identity != identity:
+            raise UserError(
+                f"The workers hold different copies of {name}: {model.identity} and {identity}. Give them the same."
+            )
+        return model.score(questions) if isinstance(questions[0], Choice) else model.generate(questions)

@@ -1,0 +1,94 @@
+"""Taking charge of a results folder: a new one, or one to continue."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TextIO
+
+import filelock
+
+from dynallm.errors import UserError
+from dynallm.experiment.plan import Cell
+from dynallm.experiment.records import WorldView
+from dynallm.experiment.store import FILE, Store
+
+LOCK = ".lock"
+PACKAGES = ("dynallm", "numpy", "numba", "gymnasium", "torch", "transformers")
+
+
+def default_folder(kind: str, contents: Any) -> Path:
+    """Names a folder after what it will hold, so that the same command finds it again."""
+    return Path("results") / f"{kind}-{hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()[:8]}"
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[Store]:
+    """Opens a folder's store for the one writer that it may have. The lock ends with the process, however that ends."""
+    try:
+        if folder.exists() and not (folder / FILE).exists() and any(each.name != LOCK for each in folder.iterdir()):
+            raise UserError(f"{folder} exists and is not a results folder. Choose a new or empty one with --out.")
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"Another dynallm is writing to {folder}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
+    with lock, closing(Store(folder)) as store:
+        yield store
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """Writes a text file so that a failure leaves the old one in place."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def register(store: Store, folder: Path, cells: Sequence[Cell]) -> list[int]:
+    """Returns each cell's id, adding the new ones. If any conflicts with what is stored, nothing changes."""
+    stored = {(cell.world, cell.agent): cell.definition for cell in store.cells()}
+    digests = {world: definition["world digest"] for (world, _), definition in stored.items()}
+    for cell in cells:
+        if digests.get(cell.world.name, cell.fingerprint) != cell.fingerprint:
+            raise UserError(
+                f"{folder} holds results for another world named {cell.world.name!r}: its transitions, gamma or "
+                "max_steps differ. Choose another --out."
+            )
+        old, new = stored.get((cell.world.name, cell.label), cell.definition), cell.definition
+        if differences := [
+            f"{key} is {old.get(key)!r} there and {new.get(key)!r} here"
+            for key in old | new
+            if old.get(key) != new.get(key)
+        ]:
+            raise UserError(
+                f"{folder} holds other results for {cell.label} on {cell.world.name}: {'; '.join(differences)}. "
+                "Choose another --out, or repeat the stored settings."
+            )
+    new_worlds = {cell.world.name: cell.world for cell in cells if cell.world.name not in digests}
+    store.add(
+        {name: WorldView.of(world) for name, world in new_worlds.items()},
+        [
+            (cell.world.name, cell.label, cell.definition, cell.checkpoints)
+            for cell in cells
+            if (cell.world.name, cell.label) not in stored
+        ],
+    )
+    note_versions(store)
+    ids = {(cell.world, cell.agent): cell.id for cell in store.cells()}
+    return [ids[cell.world.name, cell.label] for cell in cells]
+
+
+def note_versions(store: Store) -> None:
+    """Records the software that writes to this store, beside any that did before."""
+    versions = {"python": platform.python_version(), **{package: metadata.version(package) for package in PACKAGES}}
+    if versions not in (known := store.facts().get("versions", [])):
+        store.note("versions", [*known, versions])

@@ -1,0 +1,93 @@
+"""The language models of one command."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from dynallm.errors import UserError
+from dynallm.lm import LanguageModel
+from dynallm.lm.cache import FILE, AnswerCache, default_path
+from dynallm.lm.client import Budget, Client
+from dynallm.lm.options import ModelOptions, Replayed, open_model
+from dynallm.lm.protocol import RemoteModel
+
+PAID_TOKENS = 1_000_000
+
+
+class Models(ExitStack):
+    """Opens each model once, and gives all of them the same caches and the same budget.
+
+    Args:
+        budget: What the command may spend. With a paid server and no limit, it gets one.
+        cache: Whether to use the user's answer cache. A results folder keeps its own answers either way.
+        replay: A results folder whose answers stand in for the models.
+        opener: Makes a back end from a name.
+    """
+
+    def __init__(
+        self,
+        budget: Budget | None = None,
+        cache: bool = True,
+        replay: Path | None = None,
+        opener: Callable[[str, ModelOptions], LanguageModel] = open_model,
+    ) -> None:
+        super().__init__()
+        self._budget, self._cache, self._opener = budget or Budget(), cache, opener
+        if any(most is not None and most < 0 for most in (self._budget.max_calls, self._budget.max_tokens)):
+            raise UserError("--max-calls and --max-tokens must be 0 or more.")
+        self._opened: dict[tuple[str, ModelOptions], LanguageModel] = {}
+        self._by_identity: dict[str, LanguageModel] = {}
+        self._clients: dict[str, Client] = {}
+        if replay and not (replay / FILE).is_file():
+            raise UserError(
+                f"{replay} holds no model answers to replay. Give the results folder of a run with a model."
+            )
+        self._replay = self._enter(AnswerCache(replay / FILE, readonly=True)) if replay else None
+
+    def open(self, model: Any, options: ModelOptions) -> LanguageModel:
+        """Returns the back end for a name, a folder, or an object that already is one."""
+        if isinstance(model, str | Path):
+            key = str(model), options
+            if key not in self._opened:
+                self._opened[key] = self._recorded(key[0]) if self._replay else self._opener(*key)
+            model = self._opened[key]
+        if not isinstance(model, LanguageModel):
+            raise UserError(f"A model is a name, a folder or a LanguageModel, not {model!r}.")
+        if (
+            isinstance(model, RemoteModel)
+            and model.paid
+            and self._budget.max_calls is None
+            and self._budget.max_tokens is None
+        ):
+            self._budget.max_tokens = PAID_TOKENS
+        self._by_identity.setdefault(_key(model.identity), model)
+        return model
+
+    def client(self, identity: Mapping[str, str], folder: Path | None) -> Client:
+        """Returns the client of an opened model, which keeps the answers that it uses in a results folder."""
+        if (key := _key(identity)) not in self._clients:
+            paths = [
+                *([folder / FILE] if folder else []),
+                *([default_path()] if self._cache and not self._replay else []),
+            ]
+            caches = [*(self._enter(AnswerCache(path)) for path in paths), *([self._replay] if self._replay else [])]
+            self._clients[key] = Client(self._by_identity[key], caches, self._budget)
+        return self._clients[key]
+
+    def _enter(self, cache: AnswerCache) -> AnswerCache:
+        return self.enter_context(closing(cache))
+
+    def _recorded(self, name: str) -> LanguageModel:
+        assert self._replay is not None
+        models = [entry["model"] for entry in self._replay.summary()]
+        matching = [identity for identity in models if identity["name"] == name]
+        if len(matching) != 1:
+            raise UserError(
+                f"{self._replay.path} holds {len(matching)} sets of answers by {name!r}. Its models are {models}."
+            )
+        return Replayed(matching[0])
+
+
+def _key(identity: Mapping[str, str]) -> str:
+    return repr(sorted(identity.items()))

@@ -1,0 +1,208 @@
+"""From a spec to its cells: one world, one agent and one value of every option."""
+
+import hashlib
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dynallm.agents import AGENTS
+from dynallm.compiled import Ints
+from dynallm.errors import UserError, suggestion
+from dynallm.experiment.spec import RunOptions, Spec, merged
+from dynallm.lm import LanguageModel
+from dynallm.lm.options import ModelOptions
+from dynallm.settings import Settings
+from dynallm.worlds import World, WorldOptions, load_world
+
+MAX_CELLS = 100_000
+MODEL_KEYS = ("model", "briefing", *ModelOptions.model_fields)
+
+ModelOpener = Callable[[Any, ModelOptions], LanguageModel]
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """The runs that differ only in their seed.
+
+    Attributes:
+        world: The world, named and briefed as this cell needs it.
+        label: The agent's name, followed by any options that are swept.
+        agent: The agent's name.
+        options: The agent's options.
+        design: Seeds, steps and evaluation.
+        model: The identity of the language model, if the agent uses one.
+        fingerprint: A digest of the world, without its description.
+    """
+
+    world: World
+    label: str
+    agent: str
+    options: Settings
+    design: RunOptions
+    model: dict[str, str] | None
+    fingerprint: str
+
+    @cached_property
+    def checkpoints(self) -> Ints:
+        """The real steps after which the policy is evaluated."""
+        steps, (every, growth) = self.design.steps, self.design.schedule
+        points = [0]
+        while (point := points[-1] + every * max(1, int(points[-1] * growth / every))) <= steps:
+            points.append(point)
+        # The last step is evaluated too, unless it is the thesis's one step past the grid, as in 601.
+        return np.array([*points, steps] if steps - points[-1] > (len(points) > 1) else points, np.int64)
+
+    @property
+    def rollouts(self) -> int:
+        """The episodes in one evaluation, or 0 where it is exact."""
+        return self.design.rollouts if self.design.evaluation == "rollouts" or not self.world.phases else 0
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """All that decides the result of a seed."""
+        options = self.options.model_dump(mode="json")
+        files = {f"{key} digest": _digest(value.read_bytes()) for key, value in self.options if isinstance(value, Path)}
+        told = {"model": self.model, "description": self.world.briefing.description} if self.model else {}
+        design = self.design.model_dump(include={"steps", "eval_every", "eval_growth", "seed"})
+        return {
+            "agent": self.agent,
+            "world digest": self.fingerprint,
+            **design,
+            "rollouts": self.rollouts,
+            **options,
+            **files,
+            **told,
+        }
+
+
+def make_cells(spec: Spec, open_model: ModelOpener) -> list[Cell]:
+    """Checks a spec, and expands it. Models are opened last, so that any other mistake is reported at once."""
+    if not spec.world or not spec.agent:
+        raise UserError("Name at least one --world and one --agent. `dynallm list` shows both.")
+    for name in spec.agent:
+        if not isinstance(name, str) or name not in AGENTS:
+            raise UserError(f"There is no agent {name!r}. {suggestion(str(name), AGENTS)}")
+    agents = list(dict.fromkeys(spec.agent))
+    options = merged({}, spec.options)
+    _check_names(options, agents)
+    worlds = load_worlds(spec.world, options)
+    variants = [variant for name in agents for variant in _variants(name, options)]
+    if len(worlds) * len(variants) > MAX_CELLS:
+        raise UserError(f"The sweep has {len(worlds) * len(variants):,} combinations, and the limit is {MAX_CELLS:,}.")
+    planned = []
+    for world in worlds:
+        fingerprint = fingerprint_of(world)
+        for name, label, values in variants:
+            briefed = load_world(world, briefing=str(values["briefing"])) if "briefing" in values else world
+            own = AGENTS[name].options.parse(_among(values, AGENTS[name].options.model_fields), name)
+            if lack := AGENTS[name].lacks(briefed.briefing, own):
+                raise UserError(f"{name} cannot run on {world.name}: it needs {lack}.")
+            design = RunOptions.parse(_among(values, RunOptions.model_fields), "The experiment")
+            where = ModelOptions.parse(_among(values, ModelOptions.model_fields), "The model")
+            planned.append((Cell(briefed, label, name, own, design, None, fingerprint), values.get("model"), where))
+    return [
+        cell if model is None else replace(cell, model=dict(open_model(model, where).identity))
+        for cell, model, where in planned
+    ]
+
+
+def _keys_of(agent: str) -> set[str]:
+    return {
+        *AGENTS[agent].options.model_fields,
+        *RunOptions.model_fields,
+        *(MODEL_KEYS if AGENTS[agent].uses_model else ()),
+    }
+
+
+def _among(values: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in keys}
+
+
+def _check_names(options: Mapping[str, Any], agents: list[str]) -> None:
+    usable = {*WorldOptions.model_fields, *MODEL_KEYS}.union(*map(_keys_of, agents))
+    for key, value in options.items():
+        if key in agents and isinstance(value, dict):
+            if unknown := set(value) - _keys_of(key):
+                raise UserError(
+                    f"{key} has no option {min(unknown)!r}. {suggestion(min(unknown), sorted(_keys_of(key)))}"
+                )
+        elif key in AGENTS:
+            raise UserError(
+                f"There are options for {key}, which this run lacks. Add --agent {key}, and write {key}.OPTION=VALUE."
+            )
+        elif key not in usable:
+            owners = ", ".join(name for name in AGENTS if key in _keys_of(name))
+            hint = f"It belongs to {owners}." if owners else suggestion(key, sorted(usable))
+            raise UserError(f"No agent in this run has the option {key!r}. {hint}")
+    if options.get("base_url") and not options.get("model"):
+        raise UserError("--base-url needs --model, the name under which the server knows the model.")
+
+
+def _sweep(name: str, values: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yields each combination of the values that are lists, with a label that names those that vary."""
+    lists = {key: list(value) if isinstance(value, list | tuple) else [value] for key, value in sorted(values.items())}
+    for key, listed in lists.items():
+        if not listed or len({_shown(each) for each in listed}) < len(listed):
+            raise UserError(f"The list for {key} must hold one or more different values.")
+    if math.prod(map(len, lists.values())) > MAX_CELLS:
+        raise UserError(f"The sweep has more than {MAX_CELLS:,} combinations. Shorten its lists.")
+    for combination in product(*lists.values()):
+        chosen = dict(zip(lists, combination, strict=True))
+        swept = ", ".join(f"{key}={_shown(value)}" for key, value in chosen.items() if len(lists[key]) > 1)
+        yield f"{name} [{swept}]" if swept else name, chosen
+
+
+def _shown(value: Any) -> str:
+    return value.identity["name"] if isinstance(value, LanguageModel) else str(value)
+
+
+def _variants(agent: str, options: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    values = {**AGENTS[agent].defaults, **_among(options, _keys_of(agent)), **options.get(agent, {})}
+    return ((agent, label, chosen) for label, chosen in _sweep(agent, values))
+
+
+def load_worlds(sources: list[Any], options: Mapping[str, Any]) -> list[World]:
+    """Loads each world, once for each combination of the world options that are swept."""
+    worlds = []
+    for source in [each for index, each in enumerate(sources) if each not in sources[:index]]:
+        for suffix, chosen in _sweep("", _among(options, WorldOptions.model_fields)):
+            world = load_world(source, WorldOptions.parse(chosen, "The world's options"))
+            worlds.append(replace(world, name=world.name + suffix))
+    name, count = Counter(world.name for world in worlds).most_common(1)[0]
+    if count > 1:
+        raise UserError(
+            f"{count} worlds are named {name!r}. Rename one: with `name` in its TOML file, or its file name."
+        )
+    return worlds
+
+
+def fingerprint_of(world: World) -> str:
+    """Returns a digest of a world, without its description."""
+    briefing = world.briefing
+    facts = [
+        [*briefing.states],
+        [*briefing.actions],
+        briefing.gamma,
+        briefing.max_steps,
+        world.origin,
+        world.cuts_training,
+        [phase.step for phase in world.phases],
+    ]
+    return _digest(
+        json.dumps(facts).encode(), *(array.tobytes() for phase in world.phases for array in phase.mdp.table)
+    )
+
+
+def _digest(*parts: bytes) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:16]

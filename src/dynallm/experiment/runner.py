@@ -1,0 +1,158 @@
+"""Running the seeds that a results folder does not hold yet."""
+
+import os
+import threading
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from dynallm.compiled import Ints
+from dynallm.experiment.batch import Batch, Failure, run_batch
+from dynallm.experiment.folder import register
+from dynallm.experiment.models import Models
+from dynallm.experiment.plan import Cell
+from dynallm.experiment.progress import Advance, progress_bars
+from dynallm.experiment.store import Store
+
+SEEDS_IN_STEP = 64
+# A batch is saved as one transaction. Its size aims at this much time, which a kill can at most undo.
+BATCH_SECONDS = 0.05
+# Below this many steps, starting processes for an environment written in Python costs more than it saves.
+STEPS_WORTH_PROCESSES = 300_000
+
+Submit = Callable[[Cell, list[int]], "Future[Batch]"]
+
+
+class Job(NamedTuple):
+    """A cell, its id in the store, and the seeds that it lacks."""
+
+    cell: Cell
+    id: int
+    seeds: Ints
+
+
+def cores() -> int:
+    """Returns the number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    store: Store,
+    folder: Path,
+    models: Models,
+    workers: int,
+    progress: bool,
+    cluster: Submit | None = None,
+) -> list[Failure]:
+    """Runs and stores what is missing, and returns the runs that failed.
+
+    Raises:
+        Stopped: A budget is spent, or a server is gone. All that had finished is stored.
+    """
+    ids = register(store, folder, cells)
+    jobs = [
+        Job(cell, id, np.setdiff1d(np.arange(cell.design.seeds), store.seeds(id)))
+        for cell, id in zip(cells, ids, strict=True)
+    ]
+    jobs = [job for job in jobs if job.seeds.size]
+    totals: Counter[str] = Counter()
+    for job in sorted(jobs, key=lambda job: job.cell.model is not None):
+        totals[job.cell.label] += len(job.seeds) * job.cell.design.steps
+    failures: list[Failure] = []
+
+    def save(done: list[tuple[Job, Batch]]) -> None:
+        store.save((job.id, batch.runs, batch.usage) for job, batch in done)
+        failures.extend(failure for _, batch in done for failure in batch.failures)
+
+    with progress_bars(totals, progress) as advance:
+        _run_in_parallel([job for job in jobs if job.cell.model is None], save, workers, advance, cluster)
+        # A model keeps every core, or a whole cluster, busy by itself.
+        for job in jobs:
+            for first in range(0, len(job.seeds), SEEDS_IN_STEP) if job.cell.model else ():
+                client = models.client(job.cell.model or {}, folder)
+                advance(job.cell.label, 0)
+                batch = run_batch(
+                    job.cell,
+                    job.seeds[first : first + SEEDS_IN_STEP].tolist(),
+                    client,
+                    partial(advance, job.cell.label),
+                )
+                save([(job, batch)])
+                if batch.stop:
+                    raise batch.stop
+    return failures
+
+
+def _run_in_parallel(
+    jobs: list[Job],
+    save: Callable[[list[tuple[Job, Batch]]], None],
+    workers: int,
+    advance: Advance,
+    cluster: Submit | None,
+) -> None:
+    cancelled = threading.Event()
+    finished: SimpleQueue[tuple[Job, int, Future[Batch]]] = SimpleQueue()
+    seconds_per_seed: dict[str, float] = {}
+
+    def report(label: str, steps: int) -> None:
+        if cancelled.is_set():
+            raise KeyboardInterrupt
+        advance(label, steps)
+
+    def batches() -> Iterator[tuple[Job, list[int]]]:
+        for job in jobs:
+            left = job.seeds
+            while left.size:
+                fitting = BATCH_SECONDS / seconds_per_seed.get(job.cell.label, BATCH_SECONDS)
+                size = max(1, int(min(fitting, len(job.seeds) / workers + 1)))
+                yield job, left[:size].tolist()
+                left = left[size:]
+
+    def submit(job: Job, seeds: list[int]) -> None:
+        elsewhere = cluster or (processes and job.cell.world.connect and partial(processes.submit, run_batch))
+        if elsewhere:
+            future = elsewhere(job.cell, seeds)
+        else:
+            future = threads.submit(run_batch, job.cell, seeds, None, partial(report, job.cell.label))
+        unreported = len(seeds) * job.cell.design.steps if elsewhere else 0
+        future.add_done_callback(lambda done: finished.put((job, unreported, done)))
+
+    with ExitStack() as stack:
+        threads = stack.enter_context(ThreadPoolExecutor(workers))
+        stack.callback(cancelled.set)
+        in_python = sum(len(job.seeds) * job.cell.design.steps for job in jobs if job.cell.world.connect)
+        processes = (
+            _processes(stack, workers) if in_python > STEPS_WORTH_PROCESSES and workers > 1 and not cluster else None
+        )
+        waiting, in_flight = batches(), 0
+        while True:
+            while in_flight < 2 * workers and (work := next(waiting, None)):
+                submit(*work)
+                in_flight += 1
+            if not in_flight:
+                break
+            arrived = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
+            done = [(job, future.result()) for job, _, future in arrived]
+            save(done)
+            in_flight -= len(arrived)
+            for (job, unreported, _), (_, batch) in zip(arrived, done, strict=True):
+                advance(job.cell.label, unreported)
+                seconds_per_seed[job.cell.label] = batch.seconds / max(len(batch.runs), 1)
+
+
+def _processes(stack: ExitStack, workers: int) -> Executor:
+    # Unlike the standard pool, loky needs no `__main__` guard in the user's script, and can send a lambda.
+    from loky import ProcessPoolExecutor
+
+    pool: Any = ProcessPoolExecutor(workers)
+    stack.callback(pool.shutdown, kill_workers=True)
+    return cast(Executor, pool)

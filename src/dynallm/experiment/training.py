@@ -1,0 +1,69 @@
+"""One run: an agent on a world, from a seed."""
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dynallm.agents import AGENTS, Learner, Start
+from dynallm.experiment.plan import Cell
+from dynallm.experiment.records import Finished
+from dynallm.experiment.stepping import SimulatorStepper, TableStepper
+from dynallm.learning.loop import Run
+from dynallm.lm.client import Usage
+from dynallm.roles.asking import Asking, Result
+
+FIRST_SLICE = 1000
+SLICE_SECONDS = 0.1
+AGENT, WORLD, EVALUATION = range(3)
+
+
+@dataclass
+class Meter:
+    """Shared by runs that advance in step. `waited` is each one's share of the time that the model has taken."""
+
+    usage: Usage = field(default_factory=Usage)
+    waited: float = 0.0
+    running: int = 0
+
+
+def train(cell: Cell, seed: int, meter: Meter, progress: Callable[[int], None]) -> Asking[Finished]:
+    """Runs one seed. The result depends on the cell, the seed and the model's answers, and on nothing else."""
+    seeds = [np.random.SeedSequence(cell.design.seed, spawn_key=(seed, part)) for part in (AGENT, WORLD, EVALUATION)]
+    briefing, steps = cell.world.briefing, cell.design.steps
+    learner, spent = AGENTS[cell.agent].start(Start(briefing, steps, seeds[AGENT], meter.usage), cell.options), 0.0
+    if isinstance(learner, Generator):
+        learner, spent = yield from _timed(learner, meter)
+    assert isinstance(learner, Learner)
+    run = Run.blank(learner.memory.core, cell.checkpoints, briefing.max_steps * cell.world.cuts_training, seeds[WORLD])
+    now = run.now[0]
+    now["seconds"] = spent
+    stepper = (SimulatorStepper if cell.world.connect else TableStepper)(cell, learner, run, seeds[EVALUATION])
+    length, paused = FIRST_SLICE, False
+    while now["step"] < steps or paused:
+        before, started = int(now["step"]), time.perf_counter()
+        if paused := stepper.advance(min(steps, before + length)):
+            assert learner.consult is not None
+            _, spent = yield from _timed(learner.consult(run.latest), meter)
+            now["seconds"] += spent
+        elif time.perf_counter() - started < SLICE_SECONDS:
+            length *= 4
+        progress(int(now["step"]) - before)
+    greedy, values = stepper.final_policy()
+    seconds = np.append(run.seconds, now["seconds"])
+    trust = run.trust if cell.model else run.trust[:, :0]
+    return Finished(seed, float(now["online_return"]), run.returns, seconds, trust, greedy, values, learner.notes())
+
+
+def _timed(role: Asking[Result], meter: Meter) -> Asking[tuple[Result, float]]:
+    """Adds up a role's own time and its share of the model's, but not the time that other runs take meanwhile."""
+    spent, answers = -meter.waited, None
+    while True:
+        started = time.perf_counter()
+        try:
+            questions = role.send(answers)  # type: ignore[arg-type]
+        except StopIteration as finished:
+            return finished.value, spent + meter.waited + time.perf_counter() - started
+        spent += time.perf_counter() - started
+        answers = yield questions

@@ -1,0 +1,92 @@
+"""Answers on disk."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from dynallm.database import connect
+from dynallm.lm.protocol import Answer, Question
+
+FORMAT = 1
+FILE = "answers.sqlite"
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, model TEXT NOT NULL, question BLOB NOT NULL, answer TEXT NOT NULL);
+"""
+
+
+def default_path() -> Path:
+    """Returns the cache that all of a user's runs share: in `DYNALLM_CACHE`, or else in the user's cache folder."""
+    return Path(os.environ.get("DYNALLM_CACHE") or platformdirs.user_cache_dir("dynallm")) / FILE
+
+
+def key_of(identity: Mapping[str, str], question: Question) -> bytes:
+    """Returns a digest of all that decides an answer."""
+    return hashlib.sha256(json.dumps([identity, _stated(question)], sort_keys=True).encode()).digest()
+
+
+def _stated(question: Question) -> dict[str, Any]:
+    stated = {field.name: getattr(question, field.name) for field in fields(question) if field.compare}
+    return {name: value for name, value in stated.items() if value is not None}
+
+
+class AnswerCache:
+    """A SQLite file of questions and answers that several processes may share. The first answer stored stays."""
+
+    def __init__(self, path: Path, readonly: bool = False) -> None:
+        self.path = path
+        self._database: sqlite3.Connection = connect(path, SCHEMA, FORMAT, readonly)
+
+    def get(self, key: bytes) -> Answer | None:
+        """Returns the stored answer, if there is one."""
+        row = self._database.execute("SELECT answer FROM answers WHERE key = ?", (key,)).fetchone()
+        return _answer(row[0]) if row else None
+
+    def put(self, identity: Mapping[str, str], entries: Iterable[tuple[bytes, Question, Answer]]) -> None:
+        """Stores answers in one transaction."""
+        model = json.dumps(identity, sort_keys=True)
+        rows = [
+            (key, model, zlib.compress(json.dumps(_stated(question)).encode()), json.dumps(vars(answer)))
+            for key, question, answer in entries
+        ]
+        with self._database:
+            self._database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?)", rows)
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        """Yields each model, question and answer, oldest first."""
+        for model, question, answer in self._database.execute(
+            "SELECT model, question, answer FROM answers ORDER BY rowid"
+        ):
+            yield {"model": json.loads(model), **json.loads(zlib.decompress(question)), **json.loads(answer)}
+
+    def summary(self) -> list[dict[str, Any]]:
+        """Returns the number of answers and tokens for each model."""
+        rows = self._database.execute(
+            "SELECT model, count(*), sum(json_extract(answer, '$.prompt_tokens') + json_extract(answer, '$.generated_tokens'))"
+            " FROM answers GROUP BY model"
+        )
+        return [{"model": json.loads(model), "answers": answers, "tokens": tokens} for model, answers, tokens in rows]
+
+    def clear(self, model: str | None = None) -> None:
+        """Deletes the answers of one model, or of all, and gives the space back."""
+        with self._database:
+            self._database.execute(
+                "DELETE FROM answers WHERE ?1 IS NULL OR json_extract(model, '$.name') = ?1", (model,)
+            )
+        self._database.execute("VACUUM")
+
+    def close(self) -> None:
+        """Closes the file."""
+        self._database.close()
+
+
+def _answer(text: str) -> Answer:
+    stored = json.loads(text)
+    return Answer(**{**stored, "scores": tuple(stored["scores"])})

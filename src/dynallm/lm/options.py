@@ -1,0 +1,58 @@
+"""From a model's name and options to a back end."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from dynallm.errors import UserError
+from dynallm.lm.protocol import Answer, Choice, Completion, LanguageModel
+from dynallm.settings import Settings
+
+
+class ModelOptions(Settings):
+    """Where and how a model runs."""
+
+    device: str = Field(
+        "auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="`cpu`, `mps`, `cuda` or `cuda:N`."
+    )
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
+        "auto", description="`auto` is bfloat16 where the hardware computes in it, and float32 elsewhere."
+    )
+    base_url: str | None = Field(None, description="An OpenAI-compatible server, as `--base-url` gives it.")
+    api_key_env: str | None = Field(
+        None,
+        pattern=r"^[A-Z_][A-Z0-9_]*$",
+        description="The name of the environment variable that holds the server's key.",
+    )
+    concurrency: int = Field(8, ge=1, le=256, description="The most requests in flight to a server.")
+    samples: int = Field(16, ge=1, le=1000, description="Draws for each choice, on a server without log-probabilities.")
+    timeout: float = Field(120, gt=0, description="The seconds to wait for one reply from a server.")
+
+
+def open_model(name: str, options: ModelOptions) -> LanguageModel:
+    """Returns the back end for a name. Nothing is loaded, and no server is called, before the first question."""
+    if options.base_url:
+        from dynallm.lm.server import ServerModel
+
+        return ServerModel(
+            name, options.base_url, options.api_key_env, options.concurrency, options.timeout, options.samples
+        )
+    from dynallm.lm.local import LocalModel  # Importing PyTorch takes seconds.
+
+    return LocalModel(name, options.device, options.dtype)
+
+
+class Replayed:
+    """Stands in for a model whose answers are all on record."""
+
+    def __init__(self, identity: dict[str, str]) -> None:
+        self.identity = identity
+
+    def score(self, choices: Sequence[Choice | Completion]) -> list[Answer]:
+        """Refuses, since a question that gets this far is not on record."""
+        raise UserError(
+            "The replayed folder lacks an answer that this run needs. Use its spec, or run without --replay."
+        )
+
+    generate = score

@@ -1,0 +1,5 @@
+"""A model on any OpenAI-compatible server."""
+
+from dynallm.lm.server.model import ServerModel
+
+__all__ = ["ServerModel"]

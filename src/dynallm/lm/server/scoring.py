@@ -1,0 +1,166 @@
+"""Ways to score options through a server, from the most exact to the most widely available."""
+
+import json
+import math
+import string
+from collections.abc import Callable, Sequence
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+
+from dynallm.errors import UserError
+from dynallm.lm.protocol import Choice
+from dynallm.lm.server.endpoint import Bill, Endpoint, Reply
+
+Scorer = Callable[[Endpoint, Choice, Bill], Sequence[float]]
+TOP = 20
+LABELS = string.ascii_uppercase[:TOP]
+LEAST_BRANCH = 1e-3
+LEAST_LABEL_MASS = 0.02
+# The weight left to an option that was never seen, beside a total of 1 for those that were.
+UNSEEN = 1e-4
+
+
+def by_continuations(endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float]:
+    """Has the server echo the prompt and each option with log-probabilities (vLLM, SGLang)."""
+    scores = []
+    for option in choice.options:
+        text = choice.prompt + option
+        reply = endpoint.request(text, 1, bill, lambda reply, text=text: echoed(reply, text), echo=True, logprobs=1)  # type: ignore[misc]
+        scores.append(echoed(reply, text))
+    # Tokens that all options share carry no news, and their rounding would only add noise.
+    shared = len(commonprefix([[token for token, _ in tokens[:-1]] for tokens in scores]))  # type: ignore[type-var]
+    return [sum(logprob for _, logprob in tokens[shared:]) for tokens in scores]
+
+
+def echoed(reply: Reply, text: str) -> list[tuple[str, float]]:
+    """Returns the prompt's tokens after the first, with their log-probabilities, or nothing if they were not echoed."""
+    tokens = reply.positions[: reply.prompt_tokens or 0]
+    if len(tokens) != reply.prompt_tokens or text not in reply.text or any(each.logprob is None for each in tokens[1:]):
+        return []
+    return [(each.token, float(each.logprob or 0)) for each in tokens[1:]]
+
+
+def by_next_tokens(endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float]:
+    """Follows the likeliest next tokens until each branch leaves one option (llama-server)."""
+    weights, branches = np.zeros(len(choice.options)), [("", 1.0)]
+    while branches:
+        written, mass = branches.pop()
+        reply = endpoint.request(choice.prompt + written, _telling_tokens(choice), bill, has_rivals, logprobs=TOP)
+        for number, position in enumerate(reply.positions, 1):
+            following = 0.0
+            for token, logprob in position.rivals.items():
+                text, share = written + token, mass * math.exp(logprob)
+                fitting = [
+                    i
+                    for i, option in enumerate(choice.options)
+                    if token and (option.startswith(text) or text.startswith(option))
+                ]
+                if len(fitting) == 1:
+                    weights[fitting] += share
+                elif fitting and token == position.token and number < len(reply.positions):
+                    following = share
+                elif (
+                    fitting
+                    and share > LEAST_BRANCH * max(mass, weights.sum())
+                    and len(text) < max(map(len, choice.options))
+                ):
+                    branches.append((text, share))
+                elif fitting:
+                    weights[fitting] += share / len(fitting)
+            if not following:
+                break
+            written, mass = written + position.token, following
+    return _scores(endpoint, weights)
+
+
+def has_rivals(reply: Reply) -> bool:
+    """Says whether a reply lists the likeliest tokens for its first position."""
+    return bool(reply.positions and len(reply.positions[0].rivals) > 1)
+
+
+def by_labels(endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float]:
+    """Letters the options and reads the first token's log-probabilities, in two orders against a bias for some letters."""
+    count = len(choice.options)
+    if count > len(LABELS):
+        raise UserError(
+            f"A choice has {count} options, and this server can score {len(LABELS)}. Use a model in process."
+        )
+    weights = np.zeros(count)
+    for order in (range(count), range(count - 1, -1, -1)):
+        listed = "\n".join(
+            f"{label}. {choice.options[index].strip()}" for label, index in zip(LABELS, order, strict=False)
+        )
+        question = f"{choice.prompt}\n\nWhich of these comes next?\n{listed}\nAnswer with the letter alone."
+        masses = label_masses(endpoint.request(question, 1, bill, has_rivals, logprobs=True, top_logprobs=TOP), count)
+        if masses.sum() > LEAST_LABEL_MASS:
+            weights[list(order)] += masses / masses.sum()
+    return _scores(endpoint, weights)
+
+
+def label_masses(reply: Reply, count: int) -> Any:
+    """Returns the probability of each of the first letters, however it is spelt."""
+    rivals = reply.positions[0].rivals.items()
+    return np.array(
+        [
+            sum(math.exp(logprob) for token, logprob in rivals if token.strip(" \n.()*").upper() == label)
+            for label in LABELS[:count]
+        ]
+    )
+
+
+def by_samples(samples: int, fields: dict[str, Any], endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float]:
+    """Counts which option each of several draws picks. In chat, a JSON schema holds the model to the options."""
+    options = [option.strip() for option in choice.options] if endpoint.chat else list(choice.options)
+    weights = np.zeros(len(options))
+    for seed in range(4 * samples):
+        if weights.sum() == samples or (seed >= samples and weights.any()):
+            break
+        if endpoint.chat:
+            schema = {
+                "type": "object",
+                "properties": {"next": {"type": "string", "enum": options}},
+                "required": ["next"],
+                "additionalProperties": False,
+            }
+            question = f'{choice.prompt}\n\nReply with {{"next": ...}}, holding the one of these that comes next: {json.dumps(options)}'
+            reply = endpoint.request(
+                question, 20 + max(map(len, options)), bill, seed=seed, **fields, **under_schema(schema)
+            )
+            weights += [_picked(reply.text) == option for option in options]
+        else:
+            text = endpoint.request(choice.prompt, _telling_tokens(choice), bill, seed=seed, **fields).text
+            agreement = np.array([len(commonprefix([text, option])) for option in options])
+            if (agreement == agreement.max()).sum() == 1:
+                weights[agreement.argmax()] += 1
+    return _scores(endpoint, weights)
+
+
+def under_schema(schema: Any) -> dict[str, Any]:
+    """Returns the request field that holds an answer to a JSON schema."""
+    return {
+        "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+    }
+
+
+def _picked(text: str) -> Any:
+    try:
+        return json.loads(text)["next"]
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def _telling_tokens(choice: Choice) -> int:
+    """Returns enough tokens to tell any two options apart."""
+    ordered = sorted(choice.options)
+    return 2 + max((len(commonprefix(pair)) for pair in zip(ordered, ordered[1:], strict=False)), default=0)
+
+
+def _scores(endpoint: Endpoint, weights: Any) -> list[float]:
+    if not weights.sum():
+        raise UserError(
+            f"{endpoint.model} on {endpoint.connection.url} answered a question with none of its options. "
+            "Use a stronger model, or a server that gives log-probabilities."
+        )
+    return list(np.log(weights / weights.sum() + UNSEEN).tolist())

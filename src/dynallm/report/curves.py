@@ -1,0 +1,141 @@
+"""Figures of returns, steps and time."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter, SymmetricalLogLocator
+from scipy.signal import savgol_filter
+
+from dynallm.compiled import Floats
+from dynallm.learning.planning.beliefs import BELIEF_KINDS
+from dynallm.report.canvas import COLOURS, panels, shortened
+from dynallm.report.measures import Series
+from dynallm.report.statistics import mean_interval, median_interval
+
+Colours = Mapping[str, str]
+MOST_POINTS = 400
+MOST_DOTS = 200
+SMOOTHING_WINDOW = 5
+LINEAR_STEPS = 1000
+PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
+
+
+def learning_curves(group: Sequence[Series], colours: Colours) -> Figure:
+    """Mean returns with 95% bootstrap intervals, and the optimum."""
+    figure, (axes,) = panels(1, 1, 9.5, 3.8)
+    for series in group:
+        steps, returns = _thinned(series)
+        _band(axes, steps, returns.mean(axis=0), *mean_interval(returns), colours[series.agent])
+    _frame(axes, group, compress=True)
+    _legend(figure, axes, group)
+    return figure
+
+
+def thesis_views(group: Sequence[Series], colours: Colours) -> Figure:
+    """The thesis's two views: a Savitzky-Golay mean with the standard deviation, and with the minimum and maximum."""
+    figure, (deviation, extremes) = panels(2, 2, 4.75, 3.2)
+    for series in group:
+        steps, returns = _thinned(series)
+        mean, spread = returns.mean(axis=0), returns.std(axis=0)
+        smooth = savgol_filter(mean, SMOOTHING_WINDOW, 2) if len(mean) >= SMOOTHING_WINDOW else mean
+        _band(deviation, steps, smooth, mean - spread, mean + spread, colours[series.agent])
+        _band(extremes, steps, smooth, returns.min(axis=0), returns.max(axis=0), colours[series.agent])
+    for axes, title in ((deviation, "Standard deviation"), (extremes, "Minimum and maximum")):
+        _frame(axes, group, compress=False)
+        axes.set_title(title)
+    _legend(figure, deviation, group)
+    return figure
+
+
+def steps_and_time(group: Sequence[Series], colours: Colours) -> Figure:
+    """Each seed's steps to solve with the median and its interval, and the time that a step took."""
+    figure, (solving, timing) = panels(2, 2, 4.75, max(2.8, 0.35 * len(group)))
+    for row, series in enumerate(group):
+        colour, limit = colours[series.agent], series.steps[-1]
+        if (steps := series.steps_to_solve()) is not None:
+            dots = steps[:MOST_DOTS]
+            heights = row + np.random.default_rng(0).uniform(-0.22, 0.22, len(dots))
+            solving.plot(dots[dots < np.inf], heights[dots < np.inf], ".", color=colour, alpha=0.45)
+            solving.plot(
+                np.full(np.isinf(dots).sum(), limit), heights[np.isinf(dots)], ">", color=colour, mfc="none", ms=4
+            )
+            if np.median(steps) < np.inf:
+                solving.plot(np.minimum(median_interval(steps), limit), [row, row], color="black", lw=1.2)
+                solving.plot(np.median(steps), row, "|", color="black", ms=14, mew=2)
+        kept = _kept(series)
+        per_step = np.diff(series.seconds[:, kept]) / np.diff(series.steps[kept])
+        _band(timing, series.steps[kept][1:], per_step.mean(axis=0), per_step.min(axis=0), per_step.max(axis=0), colour)
+    solving.set_yticks(range(len(group)), [shortened(series.agent, 30) for series in group])
+    solving.set(ylim=(len(group) - 0.5, -0.5), xlabel="real steps (▷ not solved by then)", title="Steps to solve")
+    _compress(solving, "x", 10)
+    if not group[0].view.phases:
+        solving.text(0.5, 0.5, "The optimum is unknown.", ha="center", transform=solving.transAxes)
+    timing.set(yscale="log", xlabel="real steps", ylabel="seconds", title="Time per step")
+    timing.yaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
+    _step_axis(timing, group)
+    return figure
+
+
+def draw_trust(axes: Any, series: Series, trust: Floats) -> None:
+    """Draws the mean weight of each kind of belief over time."""
+    kept = _kept(series)
+    for kind, weights, colour in zip(BELIEF_KINDS, trust.T, COLOURS, strict=False):
+        axes.plot(series.steps[kept], weights[kept], color=colour, label=kind)
+    axes.set(ylim=(-0.03, 1.03), xlabel="real steps", title="Trust over time")
+    _compress(axes, "x", 10)
+    axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _kept(series: Series) -> Any:
+    """Thins a long curve, keeping its early points close together."""
+    count = len(series.steps)
+    return (
+        np.unique(np.geomspace(1, count, MOST_POINTS).round().astype(int) - 1)
+        if count > MOST_POINTS
+        else np.arange(count)
+    )
+
+
+def _thinned(series: Series) -> tuple[Any, Floats]:
+    return series.steps[_kept(series)], series.returns[:, _kept(series)]
+
+
+def _band(axes: Any, steps: Any, middle: Floats, low: Floats, high: Floats, colour: str) -> None:
+    axes.plot(steps, middle, color=colour, lw=1.6, marker="." if len(steps) < 4 else "")
+    axes.fill_between(steps, low, high, color=colour, alpha=0.15, lw=0)
+
+
+def _frame(axes: Any, group: Sequence[Series], compress: bool) -> None:
+    longest = max(group, key=lambda series: series.steps[-1])
+    optimum = longest.view.optimum_at(longest.steps)
+    axes.set(xlabel="real steps", ylabel="return of the greedy policy")
+    if optimum is not None:
+        axes.step(longest.steps, optimum, "--", color="black", lw=1)
+        scale = np.abs(optimum).max()
+        if compress and scale and -axes.get_ylim()[0] > 10 * scale:
+            _compress(axes, "y", 10 ** np.floor(np.log10(scale)))
+            axes.set_ylim(top=optimum.max() + 0.25 * scale, bottom=1.3 * axes.dataLim.y0)
+            axes.set_ylabel("return of the greedy policy (log scale)")
+    _step_axis(axes, group)
+
+
+def _step_axis(axes: Any, group: Sequence[Series]) -> None:
+    if max(series.steps[-1] for series in group) > LINEAR_STEPS:
+        _compress(axes, "x", 10)
+        axes.set_xlabel("real steps (log scale)")
+
+
+def _compress(axes: Any, which: str, linear_below: float) -> None:
+    getattr(axes, f"set_{which}scale")("symlog", linthresh=linear_below, linscale=0.5)
+    getattr(axes, f"{which}axis").set(
+        major_formatter=PLAIN, major_locator=SymmetricalLogLocator(base=10, linthresh=linear_below)
+    )
+    if which == "x":
+        axes.set_xlim(0.7 * np.nan_to_num(axes.dataLim.x0, posinf=0), 1.3 * max(axes.dataLim.x1, 10))
+
+
+def _legend(figure: Figure, axes: Any, group: Sequence[Series]) -> None:
+    labels = [*(shortened(series.agent) for series in group), "optimum"][: len(axes.lines)]
+    figure.legend(list(axes.lines), labels, loc="outside right upper")

@@ -1,0 +1,93 @@
+"""Summing up a probe, and answering the thesis's research questions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynallm.report.measures import Series
+from dynallm.report.statistics import mean_interval
+from dynallm.report.verdict import compare
+
+CALIBRATION_BINS = 5
+
+
+def summarise(probes: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Returns a row for each world, model, style and type of question, and one for all types together."""
+    rows = []
+    for probe in probes:
+        records = pd.DataFrame(probe["records"])
+        for kind, part in [*records.groupby("type", sort=False), ("all", records)]:
+            row = {key: probe[key] for key in ("world", "model", "style")} | {"type": kind, "questions": len(part)}
+            for name, column in (("accuracy", "correct"), ("log_loss", "log_loss"), ("invalid", "invalid")):
+                row[name], row[f"{name}_interval"] = _mean(part, column)
+            row["calibration_error"], row["calibration_error_interval"] = _calibration(part)
+            timed = part.dropna(subset="seconds")
+            row["seconds"], row["seconds_interval"] = _mean(timed, "seconds") if len(timed) else (None, None)
+            rows.append(row)
+    return rows
+
+
+def _mean(records: pd.DataFrame, column: str) -> tuple[float, list[float]]:
+    """Questions about one history are not independent, so whole histories are resampled."""
+    by_history = records[column].astype(float).groupby(records["history"]).mean().to_numpy()
+    return float(by_history.mean()), mean_interval(by_history).tolist()
+
+
+def _calibration(records: pd.DataFrame) -> tuple[float, list[float]]:
+    """The gap between the confidence in the likeliest outcome and its true probability, in bins of confidence."""
+    bins = np.minimum(records["confidence"] * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    gap = records["confidence"] - records["true_probability"]
+    return _mean(records.assign(gap=gap * np.sign(gap.groupby(bins).transform("sum"))), "gap")
+
+
+def research_answers(probes: Sequence[dict[str, Any]], series: Sequence[Series]) -> list[tuple[str, list[str]]]:
+    """Answers the thesis's three questions from these results alone."""
+    by_name = {(each.cell.world, each.agent): each for each in series}
+    efficiency = [
+        f"On {each.cell.world}: {compare(each, by_name[each.cell.world, 'dyna-q'])}"
+        for each in series
+        if each.cell.definition["agent"].startswith("dyna-llm") and (each.cell.world, "dyna-q") in by_name
+    ]
+    records = pd.concat(
+        pd.DataFrame(probe["records"]).assign(model=probe["model"] or "", style=probe["style"]) for probe in probes
+    )
+    unseen = records[records["type"] != "pair seen"]
+
+    def accuracy(model: str, style: str) -> tuple[float, list[float]]:
+        return _mean(unseen[(unseen["model"] == model) & (unseen["style"] == style)], "correct")
+
+    def stated(model: str, style: str) -> str:
+        mean, (low, high) = accuracy(model, style)
+        return f"{mean:.0%} ({low:.0%} to {high:.0%})"
+
+    def beats(first: tuple[str, str], second: tuple[str, str]) -> bool:
+        return accuracy(*first)[1][0] > accuracy(*second)[1][1]
+
+    models = [model for model in records["model"].unique() if model]
+    styles = list(records.loc[records["model"] != "", "style"].unique())
+    sizes = ["Only one model was probed, so these results cannot say."] if len(models) < 2 else []
+    for style in styles if len(models) > 1 else ():
+        order = sorted(models, key=lambda model, style=style: accuracy(model, style)[0])  # type: ignore[misc]
+        finding = (
+            f"{order[-1]} beats {order[0]}"
+            if beats((order[-1], style), (order[0], style))
+            else "the differences are within noise"
+        )
+        sizes.append(
+            f"With the {style} prompt, {finding}. Untried pairs right: {'; '.join(f'{m} {stated(m, style)}' for m in models)}."
+        )
+    thesis = next((style for style in styles if style.startswith("thesis")), styles[0])
+    understanding = [
+        f"On untried pairs, copying the history gets {stated('', 'copy')} right, and learned offsets {stated('', 'offset')}."
+    ]
+    for model in models:
+        finding = "no better than copying" if not beats((model, thesis), ("", "copy")) else "better than copying"
+        finding += ", and worse than the offsets" if beats(("", "offset"), (model, thesis)) else ""
+        understanding.append(f"With the {thesis} prompt, {model} gets {stated(model, thesis)}: {finding}.")
+    return [
+        ("RQ1: Does a small model as transition and reward function save real steps?", efficiency),
+        ("RQ2: Are larger models better world models?", sizes),
+        ("RQ3: Does the model understand the mechanics from the thesis's prompt?", understanding),
+    ]

@@ -1,0 +1,1 @@
+"""All that a language model does for a learner, and every prompt."""

@@ -1,0 +1,1 @@
+"""The model as a world model: it predicts what an action does."""

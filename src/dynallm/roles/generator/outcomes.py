@@ -1,0 +1,65 @@
+"""A world model that scores the valid outcomes of a move, given a short log of relevant experience."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dynallm.learning.experience import Experience
+from dynallm.learning.learner import Transition
+from dynallm.learning.planning.lattice import Lattice
+from dynallm.lm import Choice
+from dynallm.roles.asking import prompt
+from dynallm.worlds import Briefing
+
+# The orders in which a pair's outcomes are shown. A small model leans towards the last lines, so one order would be
+# biased; a free order would make every question a new one.
+ORDERS = ((0, 5, 3, 6, 1, 4, 7, 2), (7, 2, 4, 1, 6, 3, 0, 5))
+
+
+class OutcomeModel:
+    """Writes questions whose options are outcomes, so that no answer can be invalid."""
+
+    def __init__(self, briefing: Briefing, lattice: Lattice) -> None:
+        self._briefing = briefing
+        self._nearby = lattice.target[:, : 1 + 2 * lattice.moves.shape[1]]
+        self._asked: dict[tuple[tuple[Transition, ...], ...], Choice] = {}
+
+    def question(self, log: Sequence[Transition], options: Sequence[Transition]) -> Choice:
+        """Asks which of the options, all outcomes of one pair, continues the log."""
+        key = tuple(log), tuple(options)
+        if key not in self._asked:
+            lines = [self._pair(seen) + self._result(seen) for seen in log]
+            text = prompt(__file__, "outcomes.txt").render(lines=lines, question=self._pair(options[0]))
+            self._asked[key] = Choice(text, tuple(f"{self._result(option)}\n" for option in options))
+        return self._asked[key]
+
+    def about_tried_pair(
+        self, experience: Experience, state: int, action: int, random: np.random.Generator
+    ) -> tuple[Choice, list[Transition]]:
+        """Returns a question and its options, from all that the pair has ever done.
+
+        The log is a stratified sample of the pair's outcomes. It has their frequencies on average, yet takes so few
+        forms that the same questions recur across steps and seeds. The options are the outcomes seen, and a step to
+        each state nearby or, without features, to each state that has followed this one.
+        """
+        seen, counts = zip(*sorted(experience.seen_after(state, action)), strict=True)
+        order = np.array(ORDERS[random.integers(len(ORDERS))])
+        log = [
+            seen[index]
+            for index in np.searchsorted(np.cumsum(counts), (order + random.random()) * sum(counts) / len(order))
+        ]
+        nearby = set(self._nearby[state].tolist()) or {
+            other.next_state
+            for each in range(len(self._briefing.actions))
+            for other, _ in experience.seen_after(state, each)
+        }
+        reward = max(outcome.reward for outcome in seen)
+        others = sorted(nearby - {outcome.next_state for outcome in seen})
+        options = [*seen, *(Transition(state, action, reward, other, False) for other in others)]
+        return self.question(log, options), options
+
+    def _pair(self, seen: Transition) -> str:
+        return f"{self._briefing.states[seen.state]} {self._briefing.actions[seen.action]} ->"
+
+    def _result(self, seen: Transition) -> str:
+        return f" {self._briefing.states[seen.next_state]} reward {seen.reward:g}{' end' * seen.terminated}"

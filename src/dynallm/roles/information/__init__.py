@@ -1,0 +1,1 @@
+"""The model as an information processor: it turns words into typed rules."""
