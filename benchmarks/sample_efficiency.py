@@ -25,7 +25,7 @@ SUITE = [
 ]
 FRESH = [f"generated-{seed}" for seed in range(1000, 1020)]
 STEPS, DYNA_Q_STEPS = 5000, 100_000
-# The textbook agents get the best of these on each reported world, which favours them over all that were tuned elsewhere.
+# The textbook agents get the best of these on each reported world, which favours them.
 GRID = {"alpha": [0.3, 1.0], "planning_steps": 100, "epsilon": [0.02, 0.1]}
 SAFETY = {
     "wrong description": {"briefing": "wrong"},

@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def records(shape: int | tuple[int, ...], **fields: Any) -> Records:
-    """Returns a structured array of zeros. One such array is far cheaper to pass between kernels than many plain ones."""
+    """Returns a structured array of zeros. One of these is far cheaper to pass around than many plain ones."""
     return np.zeros(shape, np.dtype(list(fields.items()), align=True))
 
 

@@ -90,7 +90,7 @@ def reproduce(
     facts: dict[str, Any] = {"published": PUBLISHED}
     if quick:
         facts["remark"] = (
-            "This is the quick design, not the thesis's: dyna-llm-thesis has 2 seeds of 16 steps in place of 10 of 301, "
+            "This is the quick design, not the thesis's: dyna-llm-thesis has 2 seeds of 16 steps for its 10 of 301, "
             "and the probe has 36 questions a world in two styles. Expect wide intervals."
         )
     spec = {"world": THESIS_WORLDS, "agent": THESIS_AGENTS, "model": model, "set": options}

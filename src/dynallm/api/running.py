@@ -95,7 +95,7 @@ def run(
 
 
 def estimate(spec: str | Path | None = None, **experiment: Unpack[Experiment]) -> list[dict[str, Any]]:
-    """Returns the calls, tokens and seconds that each world and agent would take with an empty cache. No model is asked."""
+    """Returns the calls, tokens and seconds that each world and agent would take with an empty cache."""
     from dynallm.experiment.estimate import estimate_cell
 
     with Models(cache=False) as models:

@@ -52,7 +52,7 @@ class Solved:
     def values(self) -> dict[str, float]:
         """The value of each state, by label."""
         table, labels = self.world.phases[0].mdp.table, self.world.briefing.states
-        real = table.allowed.any(axis=1)
+        real = table.allowed.sum(axis=1) > 0
         real[table.next_state] = True
         return {
             labels[state]: value
@@ -91,7 +91,7 @@ def solve(
         policy: "uniform", a policy's CSV file, or anything that `dynallm.mdp.evaluate` takes.
         method: The solver.
         tolerance: The error bound to reach.
-        set: Options of the world, such as `kwargs`.
+        set: Options of the world, such as `env`.
         csv: A file for the values and the policy. It can be edited, and given back as `policy`.
         figure: A PNG, PDF or SVG file for them.
     """

@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from dynallm.experiment.batch import run_batch
 from dynallm.experiment.plan import Cell
 from dynallm.lm import Answer, Choice, Completion, LanguageModel
 from dynallm.lm.client import Client
+from dynallm.lm.prefixes import shared_length
 from dynallm.lm.protocol import RemoteModel
 
 SEEDS_REHEARSED = 10
@@ -50,7 +50,7 @@ class Understudy:
         ]
 
     def _read(self, prompt: str, ending: str) -> int:
-        shared = max(len(commonprefix([prompt, earlier])) for earlier in self._recent)
+        shared = max(shared_length(prompt, earlier) for earlier in self._recent)
         self._recent.append(prompt)
         self.new_tokens += len(TOKEN.findall(prompt[shared:] + ending))
         return len(TOKEN.findall(prompt))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from dynallm.errors import UserError
 from dynallm.lm import LanguageModel
@@ -45,7 +44,7 @@ class Models(ExitStack):
             )
         self._replay = self._enter(AnswerCache(replay / FILE, readonly=True)) if replay else None
 
-    def open(self, model: Any, options: ModelOptions) -> LanguageModel:
+    def open(self, model: object, options: ModelOptions) -> LanguageModel:
         """Returns the back end for a name, a folder, or an object that already is one."""
         if isinstance(model, str | Path):
             key = str(model), options

@@ -70,14 +70,14 @@ class WorldView:
 
     def phase_at(self, step: int) -> dict[str, Any]:
         """Returns the phase in which the given real step was taken."""
-        return next(phase for phase in reversed(self.phases) if phase["step"] < max(step, 1))
+        return [phase for phase in self.phases if phase["step"] < max(step, 1)][-1]
 
     def optimum_at(self, steps: Ints) -> Floats | None:
         """Returns the optimum that the evaluation after each of these steps is measured against."""
         if not self.phases:
             return None
         index = np.searchsorted([phase["step"] for phase in self.phases[1:]], steps)
-        return np.array([phase["optimum"] for phase in self.phases])[index]
+        return np.array([self.phases[each]["optimum"] for each in index])
 
 
 def tidy(value: float) -> float:

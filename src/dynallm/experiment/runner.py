@@ -2,7 +2,6 @@
 
 import os
 import threading
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -118,12 +117,13 @@ def _run_in_parallel(
                 left = left[size:]
 
     def submit(job: Job, seeds: list[int]) -> None:
-        elsewhere = cluster or (processes and job.cell.world.connect and partial(processes.submit, run_batch))
-        if elsewhere:
-            future = elsewhere(job.cell, seeds)
+        unreported = len(seeds) * job.cell.design.steps
+        if cluster:
+            future = cluster(job.cell, seeds)
+        elif processes and job.cell.world.connect:
+            future = processes.submit(run_batch, job.cell, seeds)
         else:
-            future = threads.submit(run_batch, job.cell, seeds, None, partial(report, job.cell.label))
-        unreported = len(seeds) * job.cell.design.steps if elsewhere else 0
+            future, unreported = threads.submit(run_batch, job.cell, seeds, None, partial(report, job.cell.label)), 0
         future.add_done_callback(lambda done: finished.put((job, unreported, done)))
 
     with ExitStack() as stack:

@@ -76,7 +76,8 @@ class SimulatorStepper(TableStepper):
         return paused
 
     def _step(self, steps: int, age: int) -> bool:
-        mail, serve, step, limit = self._mailbox.data, self._serve, self._simulator.step, self._run.cutoff
+        mail: Any = self._mailbox.data  # A memoryview takes single numbers faster than an array does.
+        serve, step, limit = self._serve, self._simulator.step, self._run.cutoff
         action = None
         for left in range(steps - 1, -1, -1):
             if age < 0:

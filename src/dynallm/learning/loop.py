@@ -181,7 +181,7 @@ def loops_of(algorithm: Algorithm) -> Loops:
         now.seconds += clock() - since
         return paused
 
-    # A generator keeps its arguments unpacked between calls, which would otherwise cost more than a step of most worlds.
+    # A generator keeps its arguments unpacked between calls, which would cost more than most worlds' steps.
     def serve(memory: Any, run: Run, mailbox: Floats) -> Iterator[int]:
         while True:
             request, state, reply = int(mailbox[0]), int(mailbox[1]), 0

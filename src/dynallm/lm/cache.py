@@ -18,7 +18,8 @@ from dynallm.lm.protocol import Answer, Question
 FORMAT = 1
 FILE = "answers.sqlite"
 SCHEMA = """
-CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, model TEXT NOT NULL, question BLOB NOT NULL, answer TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS answers (
+    key BLOB PRIMARY KEY, model TEXT NOT NULL, question BLOB NOT NULL, answer TEXT NOT NULL);
 """
 
 
@@ -69,8 +70,8 @@ class AnswerCache:
     def summary(self) -> list[dict[str, Any]]:
         """Returns the number of answers and tokens for each model."""
         rows = self._database.execute(
-            "SELECT model, count(*), sum(json_extract(answer, '$.prompt_tokens') + json_extract(answer, '$.generated_tokens'))"
-            " FROM answers GROUP BY model"
+            "SELECT model, count(*), sum(json_extract(answer, '$.prompt_tokens')"
+            " + json_extract(answer, '$.generated_tokens')) FROM answers GROUP BY model"
         )
         return [{"model": json.loads(model), "answers": answers, "tokens": tokens} for model, answers, tokens in rows]
 

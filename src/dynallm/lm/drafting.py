@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dynallm.lm.readers import Tokens, shared_length
+from dynallm.lm.prefixes import shared_length
+from dynallm.lm.readers import Tokens
 
 LONGEST_MATCH = 8
 

@@ -3,6 +3,7 @@
 import timeit
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -10,8 +11,9 @@ import torch
 from dynallm.errors import UserError
 from dynallm.lm import checkpoint
 from dynallm.lm.drafting import Decoding, guess
+from dynallm.lm.prefixes import shared_length
 from dynallm.lm.protocol import Answer, Choice, Completion
-from dynallm.lm.readers import Branch, Reader, Tokens, reader_for, shared_length
+from dynallm.lm.readers import Branch, Reader, Tokens, reader_for
 
 # Attention within a pass costs the square of its length. A CPU is busy with a few hundred tokens; a GPU needs many.
 TOKENS_PER_PASS = {"cpu": 512, "mps": 2048, "cuda": 16384}
@@ -124,7 +126,7 @@ class LocalModel:
             if not first:
                 raise UserError("A prompt is empty. Give the model some text to continue.")
             trunk, total, count = len(first) - 1, len(first) + extras[order[0]], 1
-            for previous, index in zip(order, order[1:], strict=False):
+            for previous, index in pairwise(order):
                 shared = min(shared_length(stems[previous], stems[index]), len(stems[index]) - 1)
                 total += len(stems[index]) - shared + extras[index]
                 # Branches of one long prompt stay together however many they are: splitting them saves nothing.

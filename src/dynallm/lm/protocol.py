@@ -106,7 +106,7 @@ class RemoteModel(LanguageModel, Protocol):
     paid: bool
 
     def as_answered(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
-        """Yields each answer with its question's index as it arrives. After a failure, it yields those under way first."""
+        """Yields each question's index and answer as it arrives. Before raising, it yields those under way."""
 
     def most_tokens(self, question: Question) -> int:
         """Returns a generous estimate of what a question costs here."""

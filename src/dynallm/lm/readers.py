@@ -3,13 +3,14 @@
 import copy
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import torch
 from transformers import Cache, DynamicLayer
 
 from dynallm.lm import attention
+from dynallm.lm.prefixes import shared_length
 
 Tokens = list[int]
 
@@ -36,13 +37,6 @@ class Reader(Protocol):
 
     def read(self, branches: Sequence[Branch]) -> tuple[torch.Tensor, list[list[int]]]:
         """Returns rows of logits, and for each branch the rows of its wanted positions."""
-
-
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    """Returns the length of the longest common prefix."""
-    return next(
-        (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
-    )
 
 
 def reader_for(model: Any) -> Reader:
@@ -100,7 +94,7 @@ class PackedReader:
         self._size = 0
         if known < len(trunk):
             self._model(torch.tensor([trunk[known:]], device=self._model.device), cache=self._cache, logits_to_keep=1)
-            layers = [(layer.keys, layer.values) for layer in self._cache.layers]
+            layers = [(layer.keys, layer.values) for layer in cast(Any, self._cache).layers]
             self._trunks.append((trunk, layers, sum(keys.untyped_storage().nbytes() for keys, _ in layers)))
             while sum(size for *_, size in self._trunks) > TRUNK_MEMORY_BYTES:
                 self._trunks.popleft()

@@ -109,7 +109,7 @@ def return_variance(mdp: MDP, policy: PolicyLike) -> Floats:
     state = pair // len(mdp.actions)
     surprise = table.reward + mdp.gamma * np.where(table.terminated, 0.0, values[table.next_state]) - values[state]
     squared = np.bincount(state, matrix.ravel()[pair] * table.probability * surprise**2, len(values))
-    chain = _chain(mdp, matrix)._replace(reward=squared)
+    chain = _chain(mdp, matrix)._replace(reward=squared.astype(float))
     return np.maximum(optimise(chain, mdp.gamma**2, mdp.states, None, "policy-iteration", TOLERANCE).values, 0.0)
 
 

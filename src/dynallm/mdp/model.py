@@ -107,7 +107,7 @@ class MDP:
                     f"Action {actions[action]!r} in state {states[state]!r} has {fault.format(total=totals[culprit])}."
                 )
         allowed = (totals > 0).reshape(len(states), len(actions))
-        ends = np.asarray(terminated, bool) | ~allowed.any(axis=1)[successors]
+        ends = np.asarray(terminated, bool) | (allowed.sum(axis=1) == 0)[successors]
         columns = [pairs, successors, chances / totals[pairs], rewards, ends]
         if (pairs[1:] < pairs[:-1]).any() or not chances.all():
             order = np.argsort(pairs, kind="stable")

@@ -10,10 +10,10 @@ from dynallm.compiled import Floats, Ints
 from dynallm.errors import UserError, suggestion
 from dynallm.mdp import methods
 from dynallm.mdp.bounds import Bracket, Rounding
-from dynallm.mdp.choices import Choices, greedy
+from dynallm.mdp.choices import Choices, chain_of, greedy
 from dynallm.mdp.graph import mixes_fast
 from dynallm.mdp.model import MDP
-from dynallm.mdp.sweeps import NotConvergedError, Sweeper
+from dynallm.mdp.sweeps import MAX_SWEEPS, NotConvergedError, Sweeper
 from dynallm.mdp.undiscounted import ShortestPathProblem
 
 Method = Literal["auto", "value-iteration", "policy-iteration", "modified-policy-iteration"]
@@ -92,7 +92,7 @@ def optimise(
     if path and path.may_gain_for_ever():
         method = "policy-iteration"
     if method != "auto":
-        return _converge(choices, gamma, path, method, tolerance, methods.MAX_SWEEPS)
+        return _converge(choices, gamma, path, method, tolerance, MAX_SWEEPS)
     try:
         return _converge(choices, gamma, path, _fastest(choices, gamma), tolerance, SWEEPS_BEFORE_SWITCHING)
     except NotConvergedError:
@@ -128,7 +128,8 @@ def _converge(
         return steps
 
     bracket = None if path else Bracket(choices, gamma)
-    for values, improved, chosen in iterates:
+    for iterate in iterates:
+        values, improved, chosen = iterate
         if bracket:
             estimate, bound, floor = bracket(values, improved)
         elif path:
@@ -155,7 +156,7 @@ def _backward_induction(choices: Choices, gamma: float, horizon: int) -> Optimum
         # A state whose value has stopped rising keeps its choice: among equals, that is the one that arrives soonest.
         moved = (improved != values) | (chosen < 0)
         if left > 1 and not moved.all():
-            moved |= greedy(methods.chain_of(choices, chosen), values, gamma)[0] < improved
+            moved |= greedy(chain_of(choices, chosen), values, gamma)[0] < improved
         chosen = np.where(moved, best, chosen)
         settled = np.array_equal(improved, values)
         values, largest = improved, max(largest, rounding(improved))

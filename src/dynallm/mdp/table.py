@@ -90,5 +90,5 @@ def _refuse_near_twins(sheet: Sheet, labels: list[str], state: Ints, following: 
         if twin != index and not (whole[twin] and whole[index]):
             raise sheet.error(
                 int(((state == index) | (following == index)).argmax()),
-                f"the states {label!r} and {labels[twin]!r} differ only in case or spacing. Spell them alike, or rename one.",
+                f"the states {label!r} and {labels[twin]!r} differ only in case or spacing. Spell them alike.",
             )

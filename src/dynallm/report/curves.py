@@ -27,7 +27,8 @@ def learning_curves(group: Sequence[Series], colours: Colours) -> Figure:
     figure, (axes,) = panels(1, 1, 9.5, 3.8)
     for series in group:
         steps, returns = _thinned(series)
-        _band(axes, steps, returns.mean(axis=0), *mean_interval(returns), colours[series.agent])
+        low, high = mean_interval(returns)
+        _band(axes, steps, returns.mean(axis=0), low, high, colours[series.agent])
     _frame(axes, group, compress=True)
     _legend(figure, axes, group)
     return figure

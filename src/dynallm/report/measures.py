@@ -31,8 +31,8 @@ class Series:
         series = cls(
             cell, view, seeds, np.empty(len(seeds)), np.empty((len(seeds), points)), np.empty((len(seeds), points + 1))
         )
-        for row, (_, *values) in zip(range(len(seeds)), store.curves(cell.id), strict=False):
-            series.online_returns[row], series.returns[row], series.seconds[row] = values
+        for row, (_, online_return, returns, seconds) in zip(range(len(seeds)), store.curves(cell.id), strict=False):
+            series.online_returns[row], series.returns[row], series.seconds[row] = online_return, returns, seconds
         return series
 
     @property
@@ -60,7 +60,7 @@ class Series:
             return None
         near = self.returns[:, : len(steps)] >= optimum - (SOLVED_WITHIN + 1e-11) * np.abs(optimum) - 1e-15
         stayed = np.logical_and.accumulate(near[:, ::-1], axis=1).sum(axis=1)
-        return np.append(steps, np.inf)[len(steps) - stayed]
+        return np.asarray(np.append(steps, np.inf)[len(steps) - stayed])
 
     def entry(self) -> dict[str, Any]:
         """Returns the summary that `--json` prints."""

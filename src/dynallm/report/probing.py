@@ -76,11 +76,13 @@ def research_answers(probes: Sequence[dict[str, Any]], series: Sequence[Series])
             else "the differences are within noise"
         )
         sizes.append(
-            f"With the {style} prompt, {finding}. Untried pairs right: {'; '.join(f'{m} {stated(m, style)}' for m in models)}."
+            f"With the {style} prompt, {finding}. "
+            f"Untried pairs right: {'; '.join(f'{model} {stated(model, style)}' for model in models)}."
         )
     thesis = next((style for style in styles if style.startswith("thesis")), styles[0])
     understanding = [
-        f"On untried pairs, copying the history gets {stated('', 'copy')} right, and learned offsets {stated('', 'offset')}."
+        f"On untried pairs, copying the history gets {stated('', 'copy')} right, "
+        f"and learned offsets {stated('', 'offset')}."
     ]
     for model in models:
         finding = "no better than copying" if not beats((model, thesis), ("", "copy")) else "better than copying"

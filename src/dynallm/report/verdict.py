@@ -29,14 +29,12 @@ def ranked(group: Sequence[Series]) -> list[Series]:
 
 
 def verdict(group: Sequence[Series]) -> list[str]:
-    """Compares each agent that uses a model with the best that uses none; without both kinds, the best with the rest."""
+    """Compares each agent with a model to the best without one or, lacking either kind, the best to the rest."""
     order = ranked(group)
     plain, helped = [each for each in order if not each.model], [each for each in order if each.model]
     best = order[0]
     if not best.view.phases:
-        lines = [
-            f"The optimum is unknown, because this world has no exact table. {best.agent} ended with the highest mean return."
-        ]
+        lines = [f"The optimum is unknown, because this world has no exact table. {best.agent} ended highest."]
     elif median_steps(best) < math.inf:
         lines = [f"{best.agent} had the lowest median: it solved this world in {median_steps(best):,.0f} steps."]
     else:

@@ -38,7 +38,7 @@ def factory_of(source: str | Env | Callable[[], Env], file: WorldFile) -> Callab
     def make() -> Env:
         try:
             if isinstance(source, str):
-                return gymnasium.make(registered, **{"max_episode_steps": file.max_steps, **file.kwargs})
+                return gymnasium.make(registered, **{"max_episode_steps": file.max_steps, **file.env})
             return copy.deepcopy(source) if isinstance(source, gymnasium.Env) else source()
         except (gymnasium.error.Error, ImportError, TypeError, KeyError, ValueError) as error:
             hint = " Pass a function that makes the environment instead." if isinstance(source, gymnasium.Env) else ""

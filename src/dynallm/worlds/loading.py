@@ -30,7 +30,7 @@ class WorldOptions(Settings):
     gamma: Chance | None = Field(None, description="The discount factor, in place of the world's own.")
     max_steps: EpisodeLength | None = Field(None, description="The episode's time limit, in place of the world's own.")
     description: Description | None = Field(None, description="The task in words, in place of the world's own.")
-    kwargs: dict[str, Any] | None = Field(None, description="For `gymnasium.make`: `--set kwargs.is_slippery=false`.")
+    env: dict[str, Any] | None = Field(None, description="For `gymnasium.make`: `--set env.is_slippery=false`.")
 
 
 def catalogue() -> dict[str, WorldFile]:
@@ -53,8 +53,10 @@ def load_world(source: WorldLike, options: WorldOptions | None = None, briefing:
     elif isinstance(source, World | MDP):
         world = _changed(source if isinstance(source, World) else _table_world("mdp", source), changes)
     elif callable(source) or hasattr(source, "unwrapped"):
-        if "kwargs" in changes:
-            raise UserError("kwargs go with a Gymnasium id. Pass them yourself when you make the environment.")
+        if "env" in changes:
+            raise UserError(
+                "Arguments under env go with a Gymnasium id. Pass them yourself when you make the environment."
+            )
         world = _gymnasium_world(None, source, WorldFile.parse({"gymnasium": "", **changes}, "The environment"))
     else:
         raise UserError(f"A world is a name, a path, an MDP, an environment or a factory, not {type(source).__name__}.")
@@ -87,8 +89,8 @@ def _named(name: str, changes: dict[str, Any]) -> World:
                 "`dynallm list` shows the catalogue; a .toml or .csv path or a Gymnasium id works too."
             )
         given, stem = {"gymnasium": name}, name
-    if isinstance(given.get("kwargs"), dict):
-        changes = {**changes, "kwargs": {**given["kwargs"], **changes.get("kwargs", {})}}
+    if isinstance(given.get("env"), dict):
+        changes = {**changes, "env": {**given["env"], **changes.get("env", {})}}
     file = WorldFile.parse({**given, **changes}, name)
     if file.table is not None:
         mdp = from_csv(
@@ -118,8 +120,8 @@ def _table_world(name: str, mdp: MDP, file: WorldFile | None = None) -> World:
 
 
 def _changed(world: World, changes: dict[str, Any]) -> World:
-    if "kwargs" in changes:
-        raise UserError(f"kwargs go with a Gymnasium id, and {world.name!r} is not one.")
+    if "env" in changes:
+        raise UserError(f"Arguments under env go with a Gymnasium id, and {world.name!r} is not one.")
     briefing = replace(world.briefing, **changes)
     phases = tuple(phase._replace(mdp=replace(phase.mdp, gamma=briefing.gamma)) for phase in world.phases)
     return replace(world, briefing=briefing, phases=phases)

@@ -23,7 +23,7 @@ class Naming(NamedTuple):
 def naming_of(env: Any, plain: Naming) -> Naming | None:
     """Returns the naming of an unwrapped toy-text environment, or None for any other."""
     if type(env) is toy_text.FrozenLakeEnv:
-        layout = tuple(b"".join(row).decode().replace("F", ".") for row in env.desc)
+        layout = tuple(bytes(np.asarray(row)).decode().replace("F", ".") for row in env.desc)
         text = "You cross a frozen lake. Each action heads in its direction, and a hole ends the episode."
         if len(env.P[int(env.initial_state_distrib.argmax())][0]) > 1:
             text += " The ice is slippery, so you often slide to one side instead."

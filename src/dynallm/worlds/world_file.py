@@ -75,14 +75,14 @@ class WorldFile(Settings):
     start: str | int | None = None
 
     gymnasium: str | None = None
-    kwargs: dict[str, Any] = Field(default_factory=dict)
+    env: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         kinds = {
             "map": {"slip", "actions", "rewards", "wind", "changes", "limit_training"},
             "table": {"start"},
-            "gymnasium": {"kwargs"},
+            "gymnasium": {"env"},
         }
         if sum(getattr(self, kind) is not None for kind in kinds) != 1:
             raise ValueError("give exactly one of the keys map, table and gymnasium, above any [section].")

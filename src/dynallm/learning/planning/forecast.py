@@ -73,7 +73,7 @@ def classify(planner: Planner, state: int) -> bool:
 
 @inner
 def look_around(planner: Planner, state: int) -> int:
-    """Finds the longest run of obstacles that leads up to a cell, and returns how many of its neighbours are unknown."""
+    """Finds the longest run of obstacles that leads up to a cell, and counts its unknown neighbours."""
     cell, target = planner.cells[state], planner.lattice.target
     cell.line = cell.pattern = 0
     unknown = longest = 0
@@ -106,7 +106,12 @@ def forecast(planner: Planner, state: int) -> None:
     wall, risk = own * pattern[WALL] + weight * told[WALL], own * pattern[HAZARD] + weight * told[HAZARD]
     factor = 1 + trust[HAZARDS] * (planner.beliefs.hazard[state] - 1)
     risk = risk * factor / (1 + risk * (factor - 1))
-    delay = tuning.wall_delay * wall + tuning.hazard_delay * risk
+    # Only what makes a cell worse than open ground counts, or every long way would lose to a short one.
+    ground = planner.patterns[0]
+    everywhere = (tuning.wall_delay * ground[WALL] + tuning.hazard_delay * ground[HAZARD]) / (
+        ground[FLOOR] + ground[WALL] + ground[HAZARD]
+    )
+    delay = max(tuning.wall_delay * wall + tuning.hazard_delay * risk - everywhere, 0.0)
     cell.keep[HOPEFUL] = now.gamma[HOPEFUL] ** (
         delay if now.level < LEVEL_WITHOUT_DELAYS or not now.found_goal else 0.0
     )

@@ -18,12 +18,14 @@ class Lattice(NamedTuple):
         moves: Each move's change to each feature.
         target: For each state and move, the state that it aims at, with every feature clipped to its range.
         undoes: Whether the second move can lead back from where the first one leads.
+        on_map: Whether each move changes only the first two features.
         span: The steps from one corner to the opposite one.
     """
 
     moves: Ints
     target: Ints
     undoes: Flags
+    on_map: Flags
     span: int
 
     @classmethod
@@ -40,9 +42,11 @@ class Lattice(NamedTuple):
         target = np.stack([np.where(each < 0, own, each) for each in aimed], axis=1)
         forth, back = moves[:, None], -moves[None]
         undoes = ((np.minimum(forth, 0) <= back) & (back <= np.maximum(forth, 0))).all(axis=2)
-        return cls(moves, target, undoes, int(sizes.sum()))
+        return cls(moves, target, np.asarray(undoes), np.asarray(~moves[:, 2:].any(axis=1)), int(sizes.sum()))
 
     @classmethod
     def none(cls, states: int) -> "Lattice":
         """Returns a lattice with no moves, on which nothing generalises."""
-        return cls(np.zeros((0, 0), np.int32), np.zeros((states, 0), np.int32), np.zeros((0, 0), bool), 0)
+        return cls(
+            np.zeros((0, 0), np.int32), np.zeros((states, 0), np.int32), np.zeros((0, 0), bool), np.zeros(0, bool), 0
+        )

@@ -21,6 +21,7 @@ class Tuning(NamedTuple):
         doubt: How strongly a tried pair is suspected of an unseen outcome, in a world that shows chance.
         curiosity: How fast the hoped-for reward grows while nothing new is found.
         restlessness: The share of that growth which also goes to the unseen outcomes of tried pairs.
+        thoroughness: Scales the visits that every pair is owed, which grow as the square root of the steps.
         pooling: How many of its own visits a pair needs to outweigh what the offsets predict for it.
         retry_delay: The delay on trying an action, for each state where it has done nothing.
         pair_delay: The delay on testing a pair whose outcome the offsets predict, in spans of the map.
@@ -33,18 +34,19 @@ class Tuning(NamedTuple):
         chance_weight: How many observed moves a belief about chance is worth.
     """
 
-    doubt: float = 0.3
+    doubt: float = 0.5
     curiosity: float = 1.0
-    restlessness: float = 0.1
+    restlessness: float = 0.3
+    thoroughness: float = 2.0
     pooling: float = 50.0
     retry_delay: float = 0.1
     pair_delay: float = 4.0
     wall_delay: float = 1.0
-    hazard_delay: float = 15.0
+    hazard_delay: float = 10.0
     unseen_delay: float = 1.0
     tidiness: float = 0.4
     trust: float = 0.6
-    goal_pull: float = 0.5
+    goal_pull: float = 0.35
     chance_weight: float = 6.0
 
 
@@ -139,6 +141,7 @@ def blank_planner(
         "noise",
         "heaven",
         "windfall",
+        "quota",
         "doubt",
         "pair_value",
         "fallback",

@@ -64,13 +64,13 @@ def fit_offsets(planner: Planner) -> None:
     for outcome in planner.experience.outcomes[1 : planner.experience.size[0] + 1]:
         offsets, jumped, move = planner.offsets[outcome.action], is_jump(planner, outcome), move_of(planner, outcome)
         explained = chance_of(planner, outcome, jumped, -1)
-        if move > STAY and jumped or move == STAY and not explained and offsets.size:
+        if (move > STAY and jumped) or (move == STAY and not explained and offsets.size):
             tallies[outcome.action, move].count += outcome.count
             tallies[outcome.action, move].origins += 1
         elif explained:
             for k in range(offsets.size):
                 target = planner.lattice.target[outcome.state, offsets.move[k]]
-                share = offsets.chance[k] * chance_by(planner, outcome, jumped, target) / explained
+                share = offsets.chance[k] * chance_by(planner, outcome, jumped, target, 0.0) / explained
                 tally = tallies[outcome.action, offsets.move[k]]
                 # A bump fits any offset that is already there, so it is no witness for one.
                 witness = offsets.move[k] == move and share > 0.5
@@ -111,8 +111,10 @@ def _choose_offsets(planner: Planner, action: int) -> None:
         told = planner.beliefs.scatter[intended, move] if intended >= 0 else 0.0
         plain = move == intended
         expected = trust * told + (1 - trust) * plain if trust > 0.2 else 1.0 * plain
-        # One state alone may hold a key or a trapdoor. It takes two to show that an action makes a move.
-        accepted = expected > 0 or tallies[move].origins >= 2
+        # One state alone may hold a key or a trapdoor. It takes two to show that an action makes a move,
+        # except for a move across the map in a world that has shown chance.
+        by_chance = planner.now[0].varied > 0 and planner.lattice.on_map[move]
+        accepted = expected > 0 or tallies[move].origins >= (1 if by_chance else 2)
         prior = planner.tuning.chance_weight * trust * expected if told != plain else 1e-3 * expected
         chances[move] = tallies[move].count + prior if accepted else 0.0
         total += chances[move]

@@ -12,6 +12,9 @@ from dynallm.learning.planning.memory import Planner
 
 # What an unknown cell is taken to be before any evidence, when explaining outcomes.
 PRIOR_FREE, PRIOR_WALL, PRIOR_JUMP = 0.7, 0.25, 0.05
+# When one cell is judged, what was inferred about the others is held loosely. Two cells that a pair may both aim at
+# could otherwise take each other's roles, and each would then be the proof of the other.
+RESERVE = 0.3
 UNEXPLAINED = 1e-4
 EXCEPTION_LOG_ODDS = -4.0
 
@@ -36,15 +39,18 @@ def is_jump(planner: Planner, outcome: Any) -> bool:
 
 
 @inlined
-def chance_by(planner: Planner, outcome: Any, jumped: bool, target: int) -> float:
-    """Returns the probability of an outcome, given that its action aimed at `target`."""
+def chance_by(planner: Planner, outcome: Any, jumped: bool, target: int, reserve: float) -> float:
+    """Returns the probability of an outcome, given that its action aimed at `target`.
+
+    `reserve` is the weight that the prior keeps against what has been inferred about a cell.
+    """
     cell = planner.cells[target]
     if target == outcome.state or cell.arrivals:
         return 1.0 if target == outcome.next_state and not jumped else 0.0
-    unseen = cell.free == 1
+    prior = 1.0 if cell.free == 1 else reserve
     if jumped:
-        return float(PRIOR_JUMP if unseen else cell.jump * (cell.jump_state == outcome.next_state))
-    return float((PRIOR_WALL if unseen else cell.wall) * (outcome.next_state == outcome.state))
+        return float(prior * PRIOR_JUMP + (1 - prior) * cell.jump * (cell.jump_state == outcome.next_state))
+    return float((prior * PRIOR_WALL + (1 - prior) * cell.wall) * (outcome.next_state == outcome.state))
 
 
 @inlined
@@ -54,7 +60,7 @@ def chance_of(planner: Planner, outcome: Any, jumped: bool, excluded: int) -> fl
     for k in range(offsets.size):
         target = planner.lattice.target[outcome.state, offsets.move[k]]
         if target != excluded:
-            total += offsets.chance[k] * chance_by(planner, outcome, jumped, target)
+            total += offsets.chance[k] * chance_by(planner, outcome, jumped, target, RESERVE * (excluded >= 0))
     return total
 
 

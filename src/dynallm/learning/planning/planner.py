@@ -34,7 +34,7 @@ def act(planner: Planner, state: int) -> int:
 
 @inner
 def learn(planner: Planner, seen: Transition) -> bool:
-    """Counts the outcome and updates what it bears on. Pauses if a surprise raised a question for the beliefs' source."""
+    """Counts the outcome and updates what it bears on. Pauses if a surprise raised a question."""
     now, index = planner.now[0], record(planner.experience, seen)
     visits, novel = (
         planner.experience.pairs[seen.state, seen.action].visits,
@@ -48,7 +48,7 @@ def learn(planner: Planner, seen: Transition) -> bool:
         visits > 1 and novel and not planner.experience.outcomes[planner.experience.outcomes[index].same_pair].same_pair
     )
     better = seen.reward > now.heaven or (seen.terminated and not now.found_goal and is_goal(planner, seen.reward))
-    if novel and (better or not seen.terminated and seen.reward > now.usual + now.noise and now.surprises == 0):
+    if novel and (better or (not seen.terminated and seen.reward > now.usual + now.noise and now.surprises == 0)):
         now.next_refit = now.steps
     news, asks = visits == 1 and not planner.offsets[seen.action].size, False
     if len(planner.upstream):
@@ -92,7 +92,7 @@ def _learn_map(planner: Planner, index: int) -> tuple[bool, bool]:
 
 @inner
 def _renew_forecasts(planner: Planner, state: int) -> bool:
-    """Renews the forecasts that a newly known cell is part of. An obstacle is a surprise: it marks lines to ask about."""
+    """Renews the forecasts that a newly known cell is part of. An obstacle also marks lines to ask about."""
     asks = False
     for move in range(1, 2 * planner.lattice.moves.shape[1] + 1):
         here = state

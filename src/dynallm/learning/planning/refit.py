@@ -72,11 +72,12 @@ def _set_hopes(planner: Planner) -> None:
                 income, outcome.reward * outcome.count / experience.pairs[outcome.state, outcome.action].visits
             )
     best = max(prize, income / (1 - now.gamma[HOPEFUL]))
-    unit = max(prize, income, 5 * abs(now.usual)) or 1.0
+    unit = max(best, 5 * abs(now.usual)) or 1.0
     best += unit * (best == 0 and now.usual == 0)
     growth = unit * tuning.curiosity * np.sqrt(now.idle / (now.tried + 1))
     now.heaven, now.windfall = best + growth, best + tuning.restlessness * growth
-    now.doubt = tuning.doubt * (now.varied + 0.5) / (now.repeated + 1)
+    chance = (now.varied + 0.5) / (now.repeated + 1)
+    now.doubt, now.quota = tuning.doubt * chance, tuning.thoroughness * np.sqrt(chance * now.idle / (now.tried + 1))
     now.pair_value = hope_after(planner, tuning.pair_delay * planner.lattice.span / (1 + now.level))
     now.fallback = min(now.usual, 0.0) * min(now.max_steps, 1 / (1 - now.gamma[SOBER]))
     for offsets in planner.offsets:

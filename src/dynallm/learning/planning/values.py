@@ -46,18 +46,21 @@ def pair_value(planner: Planner, state: int, action: int, which: int) -> float:
     if regular:
         reward, after = _predicted(planner, state, action, which)
         value = regular * (reward + gamma * after)
-        if not pair.visits:
+        if which == HOPEFUL and not pair.visits:
             # No prediction is beyond testing, but one of a loss waits until there is more to hope for.
-            return max(value, reward + gamma * now.pair_value) if which == HOPEFUL else value
-    index, share = pair.last, (1 - regular) / pair.visits
+            value = max(value, reward + gamma * now.pair_value)
+    index = pair.last
     while index:
         outcome = planner.experience.outcomes[index]
         after = 0.0 if outcome.terminated else planner.values[which, outcome.next_state]
-        value += share * outcome.count * (outcome.reward + gamma * after)
+        value += (1 - regular) * outcome.count / pair.visits * (outcome.reward + gamma * after)
         index = outcome.same_pair
     if which == HOPEFUL:
+        # A few unlucky draws must not condemn a pair, so each is owed ever more visits, at an ever lower rate.
+        if pair.visits + regular * planner.tuning.pooling < now.quota:
+            return float(max(value, now.usual + gamma * now.heaven))
         unseen = (1 - regular) * now.doubt / (now.doubt + pair.visits)
-        value += unseen * (now.usual + gamma * now.windfall - value)
+        value += unseen * max(now.usual + gamma * now.windfall - value, 0.0)
     return value
 
 
@@ -102,7 +105,7 @@ def action_values(planner: Planner, state: int, which: int, row: np.ndarray) -> 
 
 @inner
 def settle(planner: Planner, which: int) -> None:
-    """Backs up the marked states, and those that they affect, until all agree. Work past a cap waits for the next call."""
+    """Backs up the marked states, and those that they affect, until all agree. Work past a cap waits."""
     now, ring, states = planner.now[0], planner.ring[which], len(planner.cells)
     for _ in range(MOST_SWEEPS * states):
         if not ring[1]:

@@ -66,7 +66,7 @@ class Connection:
         )
 
     def post(self, path: str, body: dict[str, Any], parse: Callable[[Any], Parsed]) -> Parsed:
-        """Returns the parsed reply. A reply that `parse` cannot read counts as a passing fault, and is asked for again."""
+        """Returns the parsed reply. A reply that `parse` cannot read is asked for again."""
         unreachable = 0
         for attempt in range(ATTEMPTS):
             time.sleep(PAUSE_SECONDS * attempt)

@@ -53,7 +53,7 @@ def find_endpoint(connection: Connection, model: str, chat: bool) -> Endpoint | 
 
 def find_method(plain: Endpoint | None, chat: Callable[[], Endpoint | None], samples: int) -> Method:
     """Returns the most exact way to score that the server's replies bear out."""
-    if plain and _works(plain, lambda reply: scoring.echoed(reply, PROBE), echo=True, logprobs=1):
+    if plain and _works(plain, partial(scoring.echoed, PROBE), echo=True, logprobs=1):
         return Method("continuations", plain, scoring.by_continuations, lambda options: options)
     if plain and _works(plain, scoring.has_rivals, logprobs=scoring.TOP):
         return Method("next tokens", plain, scoring.by_next_tokens, lambda options: options)
@@ -81,7 +81,7 @@ def find_method(plain: Endpoint | None, chat: Callable[[], Endpoint | None], sam
                 f"{samples} samples", endpoint, partial(scoring.by_samples, samples, fields), lambda options: samples
             )
     raise UserError(
-        f"The server {endpoint.connection.url} gives no log-probabilities and does not sample, so it cannot score options."
+        f"The server {endpoint.connection.url} cannot score options: it has no log-probabilities or sampling."
     )
 
 

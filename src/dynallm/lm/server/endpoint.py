@@ -69,7 +69,7 @@ class Endpoint:
     def request(
         self, prompt: str, max_tokens: int, bill: Bill, usable: Callable[[Reply], Any] | None = None, **fields: Any
     ) -> Reply:
-        """Returns the continuation of a prompt: greedy, unless `fields` say otherwise. An unusable reply is asked for again."""
+        """Continues a prompt: greedily, unless `fields` say otherwise. An unusable reply is asked for again."""
         reply = self._send(prompt, max_tokens, bill, usable, fields)
         if reply.prompt_tokens and (len(prompt) > self._whole_length or reply.prompt_tokens > self._whole_tokens):
             # A server that cuts a prompt counts fewer tokens in it than in its two halves.

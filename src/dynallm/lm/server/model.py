@@ -46,7 +46,7 @@ class ServerModel:
     generate = score
 
     def as_answered(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
-        """Yields each answer with its question's index as it arrives. After a failure, it yields those under way first."""
+        """Yields each question's index and answer as it arrives. Before raising, it yields those under way."""
         for question in questions:
             self.most_tokens(question)  # Discovery happens here, once, and not in every thread.
         with ThreadPoolExecutor(self._concurrency) as pool:

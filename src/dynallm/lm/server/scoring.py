@@ -4,12 +4,14 @@ import json
 import math
 import string
 from collections.abc import Callable, Sequence
-from os.path import commonprefix
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from dynallm.errors import UserError
+from dynallm.lm.prefixes import shared_length
 from dynallm.lm.protocol import Choice
 from dynallm.lm.server.endpoint import Bill, Endpoint, Reply
 
@@ -24,17 +26,16 @@ UNSEEN = 1e-4
 
 def by_continuations(endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float]:
     """Has the server echo the prompt and each option with log-probabilities (vLLM, SGLang)."""
-    scores = []
-    for option in choice.options:
-        text = choice.prompt + option
-        reply = endpoint.request(text, 1, bill, lambda reply, text=text: echoed(reply, text), echo=True, logprobs=1)  # type: ignore[misc]
-        scores.append(echoed(reply, text))
+    texts = [choice.prompt + option for option in choice.options]
+    read = [
+        echoed(text, endpoint.request(text, 1, bill, partial(echoed, text), echo=True, logprobs=1)) for text in texts
+    ]
     # Tokens that all options share carry no news, and their rounding would only add noise.
-    shared = len(commonprefix([[token for token, _ in tokens[:-1]] for tokens in scores]))  # type: ignore[type-var]
-    return [sum(logprob for _, logprob in tokens[shared:]) for tokens in scores]
+    shared = min(shared_length([token for token, _ in read[0]], [token for token, _ in each[:-1]]) for each in read)
+    return [sum(logprob for _, logprob in each[shared:]) for each in read]
 
 
-def echoed(reply: Reply, text: str) -> list[tuple[str, float]]:
+def echoed(text: str, reply: Reply) -> list[tuple[str, float]]:
     """Returns the prompt's tokens after the first, with their log-probabilities, or nothing if they were not echoed."""
     tokens = reply.positions[: reply.prompt_tokens or 0]
     if len(tokens) != reply.prompt_tokens or text not in reply.text or any(each.logprob is None for each in tokens[1:]):
@@ -81,7 +82,7 @@ def has_rivals(reply: Reply) -> bool:
 
 
 def by_labels(endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float]:
-    """Letters the options and reads the first token's log-probabilities, in two orders against a bias for some letters."""
+    """Letters the options, in two orders against a bias for some letters, and reads the first token's odds."""
     count = len(choice.options)
     if count > len(LABELS):
         raise UserError(
@@ -124,14 +125,14 @@ def by_samples(samples: int, fields: dict[str, Any], endpoint: Endpoint, choice:
                 "required": ["next"],
                 "additionalProperties": False,
             }
-            question = f'{choice.prompt}\n\nReply with {{"next": ...}}, holding the one of these that comes next: {json.dumps(options)}'
+            question = f'{choice.prompt}\n\nWhich comes next: {json.dumps(options)}? Reply with {{"next": ...}}.'
             reply = endpoint.request(
                 question, 20 + max(map(len, options)), bill, seed=seed, **fields, **under_schema(schema)
             )
             weights += [_picked(reply.text) == option for option in options]
         else:
             text = endpoint.request(choice.prompt, _telling_tokens(choice), bill, seed=seed, **fields).text
-            agreement = np.array([len(commonprefix([text, option])) for option in options])
+            agreement = np.array([shared_length(text, option) for option in options])
             if (agreement == agreement.max()).sum() == 1:
                 weights[agreement.argmax()] += 1
     return _scores(endpoint, weights)
@@ -154,7 +155,7 @@ def _picked(text: str) -> Any:
 def _telling_tokens(choice: Choice) -> int:
     """Returns enough tokens to tell any two options apart."""
     ordered = sorted(choice.options)
-    return 2 + max((len(commonprefix(pair)) for pair in zip(ordered, ordered[1:], strict=False)), default=0)
+    return 2 + max((shared_length(*pair) for pair in pairwise(ordered)), default=0)
 
 
 def _scores(endpoint: Endpoint, weights: Any) -> list[float]:

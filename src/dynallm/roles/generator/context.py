@@ -19,7 +19,7 @@ def predict_lines(description: str, wanted: Flags, context: Floats) -> Asking[No
     is found, and a larger map costs no more tokens.
     """
     lines = np.flatnonzero(wanted)
-    answers = yield [_question(description, line) for line in lines]
+    answers = yield [_question(description, line) for line in lines.tolist()]
     context[lines, FLOOR:] = [np.maximum(answer.probabilities, LEAST_PROBABILITY) for answer in answers]
     wanted[:] = False
 
