@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import gmean
+from tables import header, row
 
 import dynallm
 from dynallm.agents.registry import SMALL_MODEL
@@ -58,54 +59,33 @@ def shown(series):
     return f"{median(series):,.0f}" if solved(series) > 0.5 else f">{series.steps[-1]:,}"
 
 
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |")
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
-def compare(folder, worlds):
-    main = measure(folder / "main", worlds, ["dyna-trust", "planner-offset", "planner"])
+def against_controls(folder, worlds, main):
     tuned = measure(folder / "tuned", worlds, ["dyna-q", "prioritized-sweeping"], **GRID)
     thesis = measure(folder / "thesis", worlds, ["dyna-q"], steps=DYNA_Q_STEPS)
+    agents = "`dyna-q`", "Tuned textbook", "`planner`", "`planner-offset`", "`dyna-trust`"
     header(
-        "World",
-        "`dyna-q`",
-        "Best tuned textbook agent",
-        "`planner`",
-        "`planner-offset`",
-        "`dyna-trust`",
-        "Gain over `dyna-q`",
-        "Gain over the best",
-        "Online return: best, `dyna-trust`",
+        "World", *agents, "Over `dyna-q`", "Over the best", "On the 15-step grid", "Online return: best, `dyna-trust`"
     )
     gains = []
     for world in worlds:
         trust, offset, planner = main[world].values()
         textbook, dyna_q = min(tuned[world].values(), key=median), thesis[world]["dyna-q"]
         best = min(offset, planner, textbook, key=median)
-        gains.append((median(dyna_q) / median(trust), median(best) / median(trust)))
+        coarse = np.ceil(median(best) / 15) / np.ceil(median(trust) / 15)
+        gains.append((median(dyna_q) / median(trust), median(best) / median(trust), coarse))
         online = best.online_returns, trust.online_returns
         mark = (" better" if online[1].mean() > online[0].mean() else " **worse**") if differ(*online) else ""
         returns = ", ".join(f"{each.mean():,.0f}" for each in online) + mark
-        row(
-            world,
-            *map(shown, (dyna_q, textbook, planner, offset, trust)),
-            f"{gains[-1][0]:.0f}",
-            f"{gains[-1][1]:.2f}",
-            returns,
-        )
-    row(
-        "**Geometric mean**",
-        *[""] * 5,
-        *(f"**{gain:.{digits}f}**" for gain, digits in zip(gmean(gains), (0, 2), strict=True)),
-        "",
-    )
+        row(world, *map(shown, (dyna_q, textbook, planner, offset, trust)), *map(factor, gains[-1]), returns)
+    for name, summary in (("Geometric mean", gmean(gains)), ("Median", np.median(gains, axis=0))):
+        row(f"**{name}**", *[""] * len(agents), *(f"**{factor(gain)}**" for gain in summary), "")
 
+
+def factor(gain):
+    return f"{gain:,.0f}" if gain >= 10 else f"{gain:.1f}"
+
+
+def when_misled(folder, worlds, main):
     header("`dyna-trust` with", "Steps, as a multiple of `planner-offset`'s", "Worst world", "Seeds solved")
     control = {world: main[world]["planner-offset"] for world in worlds}
     row("(`planner-offset` itself)", "1", "", f"{np.mean([solved(each) for each in control.values()]):.1%}")
@@ -121,4 +101,6 @@ if __name__ == "__main__":
     root = Path(sys.argv[1] if len(sys.argv) > 1 else "results/sample-efficiency")
     for title, names in (("suite", SUITE), ("fresh", FRESH)):
         print(f"\n## {title}")
-        compare(root / title, names)
+        planners = measure(root / title / "main", names, ["dyna-trust", "planner-offset", "planner"])
+        against_controls(root / title, names, planners)
+        when_misled(root / title, names, planners)

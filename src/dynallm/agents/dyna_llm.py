@@ -23,6 +23,9 @@ def dyna_llm(start: Start, options: DynaOptions) -> Learner:
         ]
         answers = yield [question for question, _ in asked]
         for (_, outcomes), answer in zip(asked, answers, strict=True):
-            q_learning(memory, outcomes[random.multinomial(1, answer.probabilities).argmax()])
+            if answer.valid:
+                q_learning(memory, outcomes[random.multinomial(1, answer.probabilities).argmax()])
+            else:
+                start.usage.skipped += 1
 
     return Learner(DYNA_WITH_OUTSIDE_MODEL, memory, plan)

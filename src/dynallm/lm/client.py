@@ -100,6 +100,7 @@ class Client:
                 waiting.extendleft(reversed(batch[count:]))
                 self._buy({keys[question]: question for question in batch[:count]}, usage)
         answers = [self._known[keys[question]] for question in questions]
+        usage.invalid += sum(not answer.valid for answer in answers)
         usage.scoring = sorted({*usage.scoring, *(answer.method for answer in answers if answer.method)})
         return answers
 

@@ -69,6 +69,7 @@ class Answer:
         prompt_tokens: The length of the prompt, as a server would bill it.
         generated_tokens: The tokens that the model wrote.
         method: How the scores were obtained.
+        valid: False if a server's model answered a `Choice` with none of its options. The scores are then equal.
     """
 
     text: str = ""
@@ -76,6 +77,7 @@ class Answer:
     prompt_tokens: int = 0
     generated_tokens: int = 0
     method: str = ""
+    valid: bool = True
 
     @property
     def probabilities(self) -> NDArray[np.float64]:

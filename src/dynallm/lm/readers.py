@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, cast
 import numpy as np
 import torch
 from transformers import Cache, DynamicLayer
+from transformers.cache_utils import DynamicSlidingWindowLayer
 
 from dynallm.lm import attention
 from dynallm.lm.prefixes import shared_length
@@ -18,6 +19,8 @@ Tokens = list[int]
 # convolutional layers ignore the mask and give wrong answers in silence, so only families that the tests verify are
 # packed.
 PACKED_FAMILIES = frozenset({"gpt2", "gpt_neox", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3"})
+# Some recurrent layers, such as Mamba's, forget their cache when they are given several tokens at once. These do not.
+RESUMING_HYBRIDS = frozenset({"lfm2", "qwen3_5_text"})
 TRUNK_MEMORY_BYTES = 2**31
 TRUNKS_KEPT = 64
 
@@ -139,13 +142,19 @@ class PackedReader:
 
 
 class SeparateReader:
-    """Reads the trunk once, and each branch on its own copy of the trunk's cache. Exact for every family."""
+    """Reads each branch on its own copy of the trunk's cache or, where that may be inexact, from the start."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
+        cache = getattr(self._forward([0], None, 1), "cache", None)
+        attends = {type(layer) for layer in getattr(cache, "layers", [None])} <= {
+            DynamicLayer,
+            DynamicSlidingWindowLayer,
+        }
+        self._resumes = attends or model.config.model_type in RESUMING_HYBRIDS
 
     def start(self, trunk: Tokens) -> None:
-        self._cache = getattr(self._forward(trunk, None, 1), "cache", None) if trunk else None
+        self._cache = self._forward(trunk, None, 1).cache if trunk and self._resumes else None
         self._unread = trunk if self._cache is None else []
 
     def read(self, branches: Sequence[Branch]) -> tuple[torch.Tensor, list[list[int]]]:

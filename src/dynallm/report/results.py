@@ -71,7 +71,22 @@ class Results:
         """Returns every evaluation of every run as a DataFrame."""
         import pandas as pd
 
-        return pd.read_csv(self.out / "curves.csv", dtype={"world": str, "agent": str}, keep_default_na=False)
+        return pd.concat(
+            (
+                pd.DataFrame(
+                    {
+                        "world": series.cell.world,
+                        "agent": series.agent,
+                        "seed": np.repeat(series.seeds, len(series.steps)),
+                        "step": np.tile(series.steps, len(series.seeds)),
+                        "return": series.returns.ravel(),
+                        "seconds": series.seconds[:, :-1].ravel(),
+                    }
+                )
+                for series in self.series()
+            ),
+            ignore_index=True,
+        )
 
     def policy(self, world: str | None = None, agent: str | None = None, seed: int = 0) -> Policy:
         """Returns a run's final greedy policy. The world and the agent may be left out where there is only one."""

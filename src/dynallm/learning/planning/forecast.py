@@ -116,16 +116,19 @@ def forecast(planner: Planner, state: int) -> None:
         delay if now.level < LEVEL_WITHOUT_DELAYS or not now.found_goal else 0.0
     )
     cell.keep[SOBER] = now.gamma[SOBER] ** (delay + tuning.unseen_delay)
+    cell.as_goal[HOPEFUL] = cell.as_goal[SOBER] = -np.inf
     if not now.found_goal:
-        pull = (
-            tuning.goal_pull
-            * trust[GOAL]
-            * planner.lattice.span
-            * max(np.log(now.top_goal / goal_odds(planner, state)), 0.0)
+        unlikely = planner.lattice.span * max(np.log(now.top_goal / goal_odds(planner, state)), 0.0)
+        # Under other features the same place has been seen, and it was no goal.
+        seen = 2.0 * planner.lattice.span * (cell.pattern > TWIN_PATTERNS)
+        cell.as_goal[HOPEFUL] = hope_after(
+            planner, tuning.goal_pull * trust[GOAL] * unlikely + seen + delay + tuning.tidiness * unknown
         )
-        pull += (
-            2.0 * planner.lattice.span * (cell.pattern > TWIN_PATTERNS)
-        )  # The same place has been seen, and was no goal.
-        cell.search_value = hope_after(planner, pull + delay + tuning.tidiness * unknown)
-    else:
-        cell.search_value = hope_after(planner, delay) if now.level >= LEVEL_OF_SECOND_SEARCH else -np.inf
+        # Until a goal is found, the best policy to report heads for the likeliest place.
+        cell.as_goal[SOBER] = (
+            delayed(planner, now.gamma[SOBER] ** (2 * unlikely + seen), now.heaven, SOBER)
+            if planner.beliefs.consults
+            else -np.inf
+        )
+    elif now.level >= LEVEL_OF_SECOND_SEARCH:
+        cell.as_goal[HOPEFUL] = hope_after(planner, delay)

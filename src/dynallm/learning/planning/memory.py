@@ -161,7 +161,8 @@ def blank_planner(
     now["max_steps"], now["expected_state"] = max_steps, -1
     cells = records(
         states,
-        **dict.fromkeys(("free", "wall", "jump", "reward", "wall_reward", "jump_reward", "search_value"), float),
+        **dict.fromkeys(("free", "wall", "jump", "reward", "wall_reward", "jump_reward"), float),
+        as_goal=(float, 2),
         keep=(float, 2),
         **dict.fromkeys(("arrivals", "jump_state", "kind", "line", "pattern"), np.int64),
         **dict.fromkeys(("terminal", "jump_ends", "start"), bool),

@@ -35,18 +35,15 @@ def act(planner: Planner, state: int) -> int:
 @inner
 def learn(planner: Planner, seen: Transition) -> bool:
     """Counts the outcome and updates what it bears on. Pauses if a surprise raised a question."""
-    now, index = planner.now[0], record(planner.experience, seen)
-    visits, novel = (
-        planner.experience.pairs[seen.state, seen.action].visits,
-        planner.experience.outcomes[index].count == 1,
-    )
+    now, outcomes, index = planner.now[0], planner.experience.outcomes, record(planner.experience, seen)
+    visits, novel = planner.experience.pairs[seen.state, seen.action].visits, outcomes[index].count == 1
     now.steps += 1
     now.stale, now.expected_state = True, -1 if seen.terminated else seen.next_state
     now.tried += visits == 1
     now.repeated += visits == 2
-    now.varied += (
-        visits > 1 and novel and not planner.experience.outcomes[planner.experience.outcomes[index].same_pair].same_pair
-    )
+    now.varied += visits > 1 and novel and not outcomes[outcomes[index].same_pair].same_pair  # A second outcome.
+    if now.steps == 1:
+        refit(planner)  # Nothing can be judged before there is a usual reward to judge it by.
     better = seen.reward > now.heaven or (seen.terminated and not now.found_goal and is_goal(planner, seen.reward))
     if novel and (better or (not seen.terminated and seen.reward > now.usual + now.noise and now.surprises == 0)):
         now.next_refit = now.steps

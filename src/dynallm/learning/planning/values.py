@@ -26,9 +26,7 @@ def _predicted(planner: Planner, state: int, action: int, which: int) -> tuple[f
             reward += chance * cell.reward
             after += 0.0 if cell.terminal else chance * values[target]
         else:
-            inside = delayed(planner, cell.keep[which], values[target], which)
-            if which == HOPEFUL:
-                inside = max(inside, cell.search_value)
+            inside = max(delayed(planner, cell.keep[which], values[target], which), cell.as_goal[which])
             thrown = 0.0 if cell.jump_ends else values[cell.jump_state]
             reward += chance * (cell.free * now.usual + cell.wall * cell.wall_reward + cell.jump * cell.jump_reward)
             after += chance * (cell.free * inside + cell.wall * values[state] + cell.jump * thrown)

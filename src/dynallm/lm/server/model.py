@@ -12,6 +12,8 @@ from dynallm.lm.server.discovery import Method, find_endpoint, find_method
 from dynallm.lm.server.endpoint import Bill, Endpoint
 from dynallm.lm.server.scoring import under_schema
 
+EASY = Choice("sky: blue\n" * 6 + "sky:", (" blue\n", " red\n"))
+
 
 class ServerModel:
     """A model on an OpenAI-compatible server. The server is first called when a question arrives.
@@ -77,7 +79,8 @@ class ServerModel:
         bill = Bill()
         if isinstance(question, Choice):
             scores = self._method.scorer(self._method.endpoint, question, bill)
-            return Answer(scores=tuple(scores), method=self._method.name, **vars(bill))
+            even = (0.0,) * len(question.options)
+            return Answer(scores=tuple(scores) or even, method=self._method.name, valid=bool(scores), **vars(bill))
         if question.schema:
             fields = under_schema(json.loads(question.schema))
             text = (
@@ -106,8 +109,14 @@ class ServerModel:
     @cached_property
     def _method(self) -> Method:
         writer = self._writer(None)
-        return find_method(
+        method = find_method(
             None if writer.chat else writer,
             lambda: None if isinstance(self._chat, UserError) else self._chat,
             self._samples,
         )
+        if not method.scorer(method.endpoint, EASY, Bill()):
+            raise UserError(
+                f"{self.identity['name']} on {self._connection.url} answers even an easy question with none of its "
+                "options. Use a stronger model, or a server that gives log-probabilities."
+            )
+        return method

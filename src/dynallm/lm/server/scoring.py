@@ -15,6 +15,7 @@ from dynallm.lm.prefixes import shared_length
 from dynallm.lm.protocol import Choice
 from dynallm.lm.server.endpoint import Bill, Endpoint, Reply
 
+# A scorer returns nothing if the model answered with none of the options.
 Scorer = Callable[[Endpoint, Choice, Bill], Sequence[float]]
 TOP = 20
 LABELS = string.ascii_uppercase[:TOP]
@@ -73,7 +74,7 @@ def by_next_tokens(endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float
             if not following:
                 break
             written, mass = written + position.token, following
-    return _scores(endpoint, weights)
+    return _scores(weights)
 
 
 def has_rivals(reply: Reply) -> bool:
@@ -97,7 +98,7 @@ def by_labels(endpoint: Endpoint, choice: Choice, bill: Bill) -> list[float]:
         masses = label_masses(endpoint.request(question, 1, bill, has_rivals, logprobs=True, top_logprobs=TOP), count)
         if masses.sum() > LEAST_LABEL_MASS:
             weights[list(order)] += masses / masses.sum()
-    return _scores(endpoint, weights)
+    return _scores(weights)
 
 
 def label_masses(reply: Reply, count: int) -> Any:
@@ -135,7 +136,7 @@ def by_samples(samples: int, fields: dict[str, Any], endpoint: Endpoint, choice:
             agreement = np.array([shared_length(text, option) for option in options])
             if (agreement == agreement.max()).sum() == 1:
                 weights[agreement.argmax()] += 1
-    return _scores(endpoint, weights)
+    return _scores(weights)
 
 
 def under_schema(schema: Any) -> dict[str, Any]:
@@ -158,10 +159,5 @@ def _telling_tokens(choice: Choice) -> int:
     return 2 + max((shared_length(*pair) for pair in pairwise(ordered)), default=0)
 
 
-def _scores(endpoint: Endpoint, weights: Any) -> list[float]:
-    if not weights.sum():
-        raise UserError(
-            f"{endpoint.model} on {endpoint.connection.url} answered a question with none of its options. "
-            "Use a stronger model, or a server that gives log-probabilities."
-        )
-    return list(np.log(weights / weights.sum() + UNSEEN).tolist())
+def _scores(weights: Any) -> list[float]:
+    return list(np.log(weights / weights.sum() + UNSEEN).tolist()) if weights.sum() else []

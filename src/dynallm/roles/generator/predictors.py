@@ -43,7 +43,7 @@ def _scored(relevant_only: bool, briefing: Briefing, lattice: Lattice, history: 
         candidates.append([option.next_state for option in options])
     answers = yield [*questions]
     return [
-        _merged(zip(states, answer.probabilities.tolist(), strict=True))
+        _merged(zip(states, answer.probabilities.tolist(), strict=True)) if answer.valid else None
         for states, answer in zip(candidates, answers, strict=True)
     ]
 

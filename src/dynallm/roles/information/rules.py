@@ -5,15 +5,16 @@ rule takes two questions: a short quotation, and then a closed choice, of which 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from dynallm.compiled import Floats
 from dynallm.lm import Choice, Completion
 from dynallm.roles.asking import Asking, prompt, together
-from dynallm.roles.information.places import weigh_places
+from dynallm.roles.information.opinions import weigh_places, weigh_pushes
 from dynallm.worlds import Briefing
 
 DIRECTIONS = ("up", "down", "left", "right", "nowhere")
@@ -24,6 +25,7 @@ NINTHS = tuple(region for region in REGIONS if "unknown" not in region)
 CELL = "cell"
 WAYS = ("up (north)", "down (south)", "left (west)", "right (east)")
 QUOTE_TOKENS = 24
+WORTH_A_SECOND_OPINION = 0.2
 DOUBT = 0.02
 BALANCING_ROUNDS = 20
 
@@ -79,9 +81,13 @@ def read_rules(briefing: Briefing) -> Asking[Rules]:
             *(about("effects", DIRECTIONS, action=action) for action in briefing.actions),
         ]
     )
-    if sum(goal.readings.get(region, 0.0) for region in NINTHS) > 0.2:
-        goal = _reweighed(goal, dict(zip(NINTHS, (yield from weigh_places(goal.quote)).tolist(), strict=True)))
-    effects = yield from _cross_checked(briefing, effects)
+    chance, goal, effects = yield from together(
+        [
+            _reweighed(chance, CHANCES[1:], weigh_pushes),
+            _reweighed(goal, NINTHS, weigh_places),
+            _cross_checked(briefing, effects),
+        ]
+    )
     return Rules(dict(zip(briefing.actions, effects, strict=True)), chance, goal, hazards)
 
 
@@ -116,8 +122,13 @@ def _read(text: str, readings: Sequence[str]) -> Asking[Rule]:
     return Rule(quote, chances)
 
 
-def _reweighed(rule: Rule, weights: dict[str, float]) -> Rule:
-    """Multiplies some readings by weights, and keeps their total."""
-    products = {reading: (rule.readings[reading] + 1e-9) * weight for reading, weight in weights.items()}
-    scale = sum(rule.readings[reading] for reading in weights) / sum(products.values())
-    return Rule(rule.quote, rule.readings | {reading: scale * product for reading, product in products.items()})
+def _reweighed(rule: Rule, readings: Sequence[str], weigh: Callable[[str], Asking[Floats]]) -> Asking[Rule]:
+    """Shares out the probability of some readings again, with a second opinion."""
+    chances = np.array([rule.readings.get(reading, 0.0) for reading in readings])
+    if chances.sum() < WORTH_A_SECOND_OPINION:
+        return rule
+    products = (chances + 1e-9) * (yield from weigh(rule.quote))
+    return Rule(
+        rule.quote,
+        rule.readings | dict(zip(readings, (products * chances.sum() / products.sum()).tolist(), strict=True)),
+    )

@@ -1,0 +1,97 @@
+"""What holds for every agent."""
+
+import gc
+import types
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import environments
+from support.scripted import Scripted, learned
+
+from dynallm import Stopped, UserError, load_world
+from dynallm.agents import AGENTS, Start
+from dynallm.mdp import MDP
+from dynallm.mdp.model import Table
+from dynallm.worlds import World
+
+each_agent = pytest.mark.parametrize("agent", AGENTS)
+
+
+@each_agent
+def test_a_run_depends_on_its_seed_and_on_nothing_else(run, agent):
+    design = {"world": "windy-shortcut", "agent": agent, "model": Scripted(), "steps": 45}
+    whole = run(**design, seeds=3, workers=2)
+    in_parts = run(**design, seeds=3, out=run(**design, seeds=1, workers=1).out)
+    assert learned(whole) == learned(in_parts)
+    assert learned(whole) != learned(run(**design, seeds=3, set={"seed": 1}))
+    assert learned(whole)[1] == learned(run(**design, seeds=3, eval_every=1, set={"evaluation": "rollouts"}))[1]
+
+
+@each_agent
+@pytest.mark.parametrize("world", ["treatment", "key-door", "Taxi-v4", "Blackjack-v1", "zhao-2x2", environments.Masked])
+def test_it_runs_on_every_kind_of_world_or_says_what_it_lacks(run, agent, world, tmp_path):
+    try:
+        (entry,) = run(world=world, agent=agent, model=Scripted(), seeds=1, steps=20, out="out").results
+    except UserError as refusal:
+        assert f"{agent} cannot run on" in str(refusal)
+        assert not (tmp_path / "out").exists()
+    else:
+        assert entry["final_return"] <= (entry["optimal_return"] or np.inf) + 1e-9
+
+
+def reachable(root):
+    seen, stack = {}, [root]
+    while stack:
+        item = stack.pop()
+        if id(item) not in seen and not isinstance(item, type | types.ModuleType):
+            seen[id(item)] = item
+            if isinstance(item, types.FunctionType):
+                stack += [cell.cell_contents for cell in item.__closure__ or ()]
+            else:
+                stack += [item.base] if isinstance(item, np.ndarray) else gc.get_referents(item)
+    return list(seen.values())
+
+
+@each_agent
+def test_it_cannot_reach_the_true_table(run, agent, monkeypatch):
+    world, given = load_world("windy-shortcut"), []
+
+    def spy(start, options, real=AGENTS[agent].start):
+        given.append((start, options, real(start, options)))
+        return given[-1][-1]
+
+    monkeypatch.setitem(AGENTS, agent, replace(AGENTS[agent], start=spy))
+    run(world=world, agent=agent, model=Scripted(), seeds=1, steps=20)
+    held = reachable(given)
+    assert any(isinstance(item, Start) for item in held)
+    assert not any(isinstance(item, World | MDP | Table) for item in held)
+    arrays = [item for item in held if isinstance(item, np.ndarray)]
+    assert not any(
+        np.shares_memory(array, truth) for array in arrays for truth in (*world.mdp.table, *world.mdp.choices)
+    )
+    assert any(isinstance(item, Table) for item in reachable(world))
+
+
+@each_agent
+def test_what_it_has_not_met_cannot_change_what_it_does(run, write, agent):
+    """Two worlds differ only beyond the reach of six steps."""
+    maps = "S.......#...\n........#..G", "S........CG.\n..........#."
+    worlds = [
+        write(f"{index}.toml", f'map = """{each}"""\ndescription = "Find the exit."') for index, each in enumerate(maps)
+    ]
+    first, second = (
+        run(world=world, agent=agent, model=Scripted(), seeds=1, steps=6).policy().table for world in worlds
+    )
+    assert all(first[state] == second[state] for state in first.keys() & second.keys())
+
+
+@pytest.mark.parametrize("agent", [name for name, agent in AGENTS.items() if agent.uses_model])
+def test_it_stops_at_its_budget_and_resumes(run, agent):
+    design, model = {"world": "shortcut", "agent": agent, "seeds": 2, "steps": 30, "cache": False}, Scripted()
+    with pytest.raises(Stopped, match="7 calls"):
+        run(**design, model=model, max_calls=7, out="out")
+    assert len(model.asked) == 7
+    resumed = run(**design, model=model, out="out")
+    assert learned(resumed) == learned(run(**design, model=Scripted()))
+    assert resumed.results[0]["lm"]["calls"] == len(model.asked) == len(set(model.asked))

@@ -1,0 +1,65 @@
+import os
+import signal
+import threading
+import time
+
+import pytest
+from distributed import Client, LocalCluster
+from support.scripted import learned
+
+from dynallm.experiment.cluster import pinned_device
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "scheduler_port": 0,
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(processes=True, **options) as local, Client(local, set_as_default=False) as client:
+        yield client
+
+
+def test_workers_need_none_of_the_users_files(run, write, cluster):
+    world = write("hall.toml", 'map = "S...G"\nslip = 0.2')  # The workers started in another folder.
+    design = {"world": [world.name, "Blackjack-v1"], "agent": ["dyna-q", "sarsa"], "seeds": 5, "steps": 60}
+    assert learned(run(**design, scheduler=cluster.scheduler.address)) == learned(run(**design, workers=1))
+
+
+@pytest.mark.real_model
+def test_each_worker_loads_the_model_once(run, cluster):
+    def loaded():
+        from dynallm.experiment.cluster import _LOADED
+
+        return [id(model.loaded[0]) for model in _LOADED.values()]
+
+    design = {"world": "shortcut", "agent": "dyna-llm", "seeds": 4, "steps": 8}
+    remote = run(**design, scheduler=cluster.scheduler.address)
+    models = cluster.run(loaded)
+    run(**{**design, "world": "dyna-maze"}, scheduler=cluster.scheduler.address)
+    assert [len(each) for each in models.values()] == [1, 1]
+    assert cluster.run(loaded) == models
+    local = run(**design)
+    assert (local.results[0]["lm"]["calls"], learned(local)) == (0, learned(remote))
+
+
+def test_a_killed_worker_changes_no_result(run, cluster):
+    design = {"world": "windy-shortcut", "agent": "dyna-q", "seeds": 40, "steps": 200_000, "eval_every": 20_000}
+    address, process = next(iter(cluster.run(os.getpid).items()))
+
+    def kill_when_busy():
+        while not cluster.processing()[address]:
+            time.sleep(0.01)
+        os.kill(process, signal.SIGKILL)
+
+    threading.Thread(target=kill_when_busy, daemon=True).start()
+    assert learned(run(**design, scheduler=cluster.scheduler.address)) == learned(run(**design))
+    assert address not in cluster.nthreads()
+
+
+def test_each_worker_of_a_machine_gets_its_own_gpu():
+    assert [pinned_device("auto", rank, 2) for rank in range(3)] == ["cuda:0", "cuda:1", "cuda:0"]
+    assert (pinned_device("auto", 1, 0), pinned_device("cpu", 1, 2)) == ("auto", "cpu")

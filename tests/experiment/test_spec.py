@@ -1,0 +1,82 @@
+import json
+
+import pytest
+from support.scripted import Scripted
+
+import dynallm
+from dynallm import UserError
+from dynallm.experiment.spec import parse_assignments
+
+
+def test_a_list_makes_a_sweep_for_the_agents_that_have_the_option(run, write, tmp_path):
+    (tmp_path / "lab").mkdir()
+    write("lab/hall.toml", 'map = "S..G"')
+    text = 'world = "hall.toml"\nagent = ["q-learning", "dyna-q"]\nseeds = 9\n[set]\ngamma = [1, 0.5]\nplanning_steps = [0, 5]\nq-learning.alpha = 0.5'
+    results = run(write("lab/spec.toml", text), seeds=2, steps=30)
+    assert [
+        (entry["world"], entry["agent"], entry["seeds"], entry["optimal_return"]) for entry in results.results[2:4]
+    ] == [
+        ("hall [gamma=1]", "dyna-q [planning_steps=5]", 2, -3),
+        ("hall [gamma=0.5]", "q-learning", 2, -1.75),
+    ]
+    stored = json.loads((results.out / "spec.json").read_text())
+    assert [each["alpha"] for each in stored["runs"]] == [0.5, 0.1, 0.1] * 2
+    assert "numba" in stored["versions"][0]
+
+
+def test_the_defaults_are_the_thesis_table(run):
+    results = run(world="shortcut", agent=["dyna-q", "dyna-llm"], model=Scripted())
+    assert [(entry["seeds"], entry["steps"]) for entry in results.results] == [(40, 601), (10, 301)]
+    curves = results.curves()
+    assert list(curves.columns) == ["world", "agent", "seed", "step", "return", "seconds"]
+    assert curves.query("agent == 'dyna-q' and seed == 0")["step"].tolist() == list(range(0, 601, 15))
+    assert curves.groupby(["agent", "seed"])["seconds"].is_monotonic_increasing.all()
+
+
+def test_a_long_run_is_evaluated_less_often_and_at_its_end(run):
+    steps = run(world="shortcut", agent="q-learning", seeds=1, steps=1_000_000).curves()["step"]
+    assert (len(steps) < 600, steps.iloc[-1]) == (True, 1_000_000)
+
+
+def test_briefings_and_models_are_swept(run):
+    models = [Scripted(name="a"), Scripted(name="b")]
+    results = run(
+        world="shortcut", agent=["planner", "dyna-trust"], model=models, briefing=["none", "wrong"], seeds=1, steps=1
+    )
+    assert [entry["agent"] for entry in results.results][:2] == ["planner", "dyna-trust [briefing=none, model=a]"]
+    prompts = "".join(question.prompt for question in models[1].asked)
+    assert "exit is in the bottom left" in prompts
+    assert "exit is halfway down" not in prompts
+
+
+def test_assignments():
+    given = [
+        "alpha=0.5",
+        "dyna-q.planning_steps=[1, 2]",
+        "env.is_slippery=False",
+        "evaluation=rollouts",
+        "description=42",
+    ]
+    assert parse_assignments(given) == {
+        "alpha": 0.5,
+        "dyna-q": {"planning_steps": [1, 2]},
+        "env": {"is_slippery": False},
+        "evaluation": "rollouts",
+        "description": "42",
+    }
+
+
+def test_two_worlds_of_one_name_are_refused(run, write):
+    with pytest.raises(UserError, match="2 worlds are named 'shortcut'"):
+        run(world=["shortcut", write("shortcut.toml", 'map = "SG"')], agent="planner")
+
+
+@pytest.mark.real_model
+def test_a_dry_run_is_near_the_real_bill(run, real_model, tmp_path):
+    design = {"world": "shortcut", "agent": "dyna-llm", "model": real_model, "seeds": 2, "steps": 100}
+    (estimate,) = dynallm.estimate(**design)
+    assert not list(tmp_path.iterdir())
+    bill = run(**design).results[0]["lm"]
+    assert estimate["calls"] == pytest.approx(bill["calls"], rel=0.3)
+    assert estimate["prompt_tokens"] == pytest.approx(bill["prompt_tokens"], rel=0.4)
+    assert estimate["seconds"] > 0

@@ -1,0 +1,133 @@
+import pytest
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+from dynallm import UserError, load_world
+from dynallm.agents.registry import SMALL_MODEL
+from dynallm.learning.learner import Transition
+from dynallm.lm import Choice, Completion
+from dynallm.lm.local import LocalModel
+from dynallm.lm.readers import PACKED_FAMILIES, PackedReader
+from dynallm.roles.generator.thesis import ThesisModel
+
+HEADER = "the agent moves up then down, state 10 next state 1. " * 3
+PROMPTS = [
+    HEADER + "state 1",
+    HEADER + "state 10 moves",
+    HEADER + "state 1",
+    HEADER + "state 1 up",
+    "down then up " * 9,
+    "up",
+]
+SMALL = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+}
+HYBRID = {"linear_num_key_heads": 2, "linear_num_value_heads": 2, "linear_key_head_dim": 8, "linear_value_head_dim": 8}
+FAMILIES = {
+    **{name: (name, {}, True) for name in PACKED_FAMILIES},
+    "mistral": ("mistral", {"sliding_window": None}, True),
+    "sliding mistral": ("mistral", {"sliding_window": 8}, False),
+    "gemma3": ("gemma3_text", {"sliding_window": 8, "head_dim": 8}, False),
+    "lfm2": ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
+    "qwen3.5": ("qwen3_5_text", {"layer_types": ["linear_attention", "full_attention"], **HYBRID}, False),
+    "mamba": ("mamba", {}, False),
+    "bloom": ("bloom", {}, False),
+}
+
+
+def tiny(folder, family="llama", **options):
+    """A random model, with a tokenizer that marks word starts and adds a first token, as TinyLlama's does."""
+    pieces = Tokenizer(models.BPE(unk_token="<unk>"))
+    pieces.pre_tokenizer, pieces.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    pieces.train_from_iterator(
+        [HEADER, "0123456789\n"], trainers.BpeTrainer(vocab_size=60, special_tokens=["<unk>", "<s>", "</s>"])
+    )
+    pieces.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
+    transformers.PreTrainedTokenizerFast(tokenizer_object=pieces, bos_token="<s>", eos_token="</s>").save_pretrained(
+        folder
+    )
+    torch.manual_seed(0)
+    tokens = {"vocab_size": pieces.get_vocab_size(), "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}
+    config = transformers.AutoConfig.for_model(family, **SMALL, **tokens, initializer_range=0.4, **options)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return LocalModel(str(folder), "cpu", "float32")
+
+
+def untouched(model):
+    return LocalModel(model.identity["name"], "cpu", "float32").loaded
+
+
+def plain_generate(loaded, completion):
+    network, tokenizer = loaded
+    tokens = tokenizer(completion.prompt, return_tensors="pt").input_ids
+    written = network.generate(
+        tokens, attention_mask=torch.ones_like(tokens), max_new_tokens=completion.max_tokens, do_sample=False
+    )
+    text = tokenizer.decode(written[0, tokens.shape[1] :], skip_special_tokens=True)
+    return completion.through_stop(text) or text
+
+
+def plain_score(loaded, text):
+    network, tokenizer = loaded
+    tokens = tokenizer(text, return_tensors="pt").input_ids
+    return network(tokens).logits[0, :-1].log_softmax(-1).gather(1, tokens[0, 1:, None]).sum().item()
+
+
+@pytest.mark.parametrize("name", sorted(FAMILIES))
+def test_answers_equal_those_of_plain_transformers(tmp_path, name):
+    family, options, packs = FAMILIES[name]
+    model = tiny(tmp_path, family, **options)
+    reference = untouched(model)
+    assert isinstance(model._reader, PackedReader) == packs
+    expected = [plain_generate(reference, Completion(prompt, 12)) for prompt in PROMPTS]
+    for drafts in ([""] * 6, [" state 10 next"] * 6, [f" {text}" for text in expected]):
+        completions = [Completion(prompt, 12, draft=draft) for prompt, draft in zip(PROMPTS, drafts, strict=True)]
+        assert [answer.text for answer in model.generate(completions)] == expected
+        assert [answer.text for answer in model.generate(completions[:4])] == expected[:4]
+    choices = [Choice(prompt, ("\n", "0\n", " up then down\n", " up then up\n")) for prompt in PROMPTS[:5]]
+    for choice, answer in zip(choices, model.score(choices), strict=True):
+        truth = torch.tensor([plain_score(reference, choice.prompt + option) for option in choice.options]).log_softmax(
+            0
+        )
+        assert torch.tensor(answer.scores).log_softmax(0).tolist() == pytest.approx(truth.tolist(), abs=2e-3)
+
+
+def test_many_questions_share_one_pass_and_a_prefix_is_read_once(tmp_path):
+    model, lengths = tiny(tmp_path), []
+    model.loaded[0].register_forward_pre_hook(lambda _, inputs: lengths.append(inputs[0].shape[1]))
+    for verb in ("up", "down"):
+        model.score([Choice(f"{HEADER}state {state} {verb}", (" 1\n", " 2\n")) for state in range(8)])
+    assert len(lengths) == 3
+    assert lengths[0] == pytest.approx(len(model.loaded[1](HEADER).input_ids), abs=2)
+
+
+def test_a_prompt_that_does_not_fit_is_refused(tmp_path):
+    model = tiny(tmp_path, max_position_embeddings=32)
+    for ask in (lambda: model.generate([Completion("up", 40)]), lambda: model.score([Choice(HEADER * 2, (" up",))])):
+        with pytest.raises(UserError, match="holds 32"):
+            ask()
+
+
+def test_a_folder_is_known_by_its_contents(tmp_path):
+    first, same, other = (
+        tiny(tmp_path / name, **options) for name, options in (("a", {}), ("b", {}), ("c", {"rms_norm_eps": 0.1}))
+    )
+    assert first.identity["revision"] == same.identity["revision"] != other.identity["revision"]
+
+
+@pytest.mark.real_model
+def test_thesis_answers_of_a_real_model_equal_plain_generate():
+    model = LocalModel(SMALL_MODEL, "cpu", "float32")
+    history = [
+        Transition(*step, False) for step in ((16, 3, -1, 17), (17, 1, -100, 16), (16, 2, -1, 15), (15, 0, -1, 10))
+    ]
+    questions = ThesisModel(load_world("shortcut").briefing).questions(history, [(16, 3), (17, 1), (6, 0)])
+    reference = untouched(model)
+    assert [answer.text for answer in model.generate(questions)] == [
+        plain_generate(reference, each) for each in questions
+    ]

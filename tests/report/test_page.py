@@ -1,0 +1,89 @@
+import json
+import shutil
+
+import pytest
+from support.scripted import Scripted, reader
+
+import dynallm
+
+NASTY = '=<img src=x onerror="document.title=1">{{ 6 * 7 }} $\\bad$ %s'
+
+
+@pytest.fixture
+def browse():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+
+        def open_page(path):
+            page, trouble = browser.new_page(offline=True), []
+            page.on(
+                "request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url)
+            )
+            page.on("console", lambda message: trouble.append(message.text))
+            page.goto(path.resolve().as_uri())
+            assert trouble == []
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 300)")
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            return page
+
+        yield open_page
+        browser.close()
+
+
+def test_the_page_shows_everything_offline(run, browse):
+    agents = ["dyna-q", "planner", "planner-offset", "dyna-trust"]
+    out = run(
+        world="shortcut", agent=agents, model=reader("middle row, right column"), seeds=10, eval_every=2, report=True
+    ).out
+    page = browse(out / "report.html")
+    text = page.inner_text("body")
+    for phrase in ("fewer steps than planner-offset", "Generalisation", "The model's bill", "middle row, right column"):
+        assert phrase in text
+    assert (
+        page.locator("img").count() == len(list(out.glob("figures/*.png"))) == len(list(out.glob("figures/*.pdf"))) == 5
+    )
+
+
+def test_names_descriptions_and_answers_stay_text(run, write, browse):
+    text = json.dumps(NASTY)
+    world = write(
+        "w.toml", f'name = {text}\ndescription = {text}\nmap = "S.G"\n[actions]\n{text} = "right"\nback = "left"'
+    )
+    results = run(
+        world=world,
+        agent="dyna-trust",
+        model=Scripted(writer=lambda _: NASTY, name=NASTY),
+        seeds=2,
+        steps=15,
+        report=True,
+    )
+    page = browse(results.out / "report.html")
+    assert page.title() == "dynallm report"
+    assert page.inner_text("body").count(NASTY) >= 6
+    assert (results.out / "curves.csv").read_text().splitlines()[1].startswith("\"'=<img")
+    assert set(results.curves()["world"]) == {NASTY}
+
+
+@pytest.mark.parametrize(
+    ("world", "phrase"),
+    [
+        ("treatment", "drug A"),
+        ("Blackjack-v1", "The optimum is unknown"),
+        ("key-door", "108 states"),
+        ("blocking-maze", "changes in mid-run"),
+    ],
+)
+def test_every_kind_of_world_is_reported(run, world, phrase):
+    assert phrase in (run(world=world, agent="planner", seeds=1, steps=30, report=True).out / "report.html").read_text()
+
+
+def test_folders_and_sweeps_are_compared(run):
+    folders = [
+        run(world="shortcut", agent="dyna-q", seeds=8, set={"planning_steps": steps}).out for steps in ([0, 1], 50)
+    ]
+    page = dynallm.report(*folders, out="both").read_text()
+    assert f"fewer steps than dyna-q [planning_steps=0] ({folders[0]})" in page
