@@ -11,7 +11,7 @@ from scipy.stats import gmean
 from tables import header, row
 
 import dynallm
-from dynallm.agents.registry import SMALL_MODEL
+from dynallm.agents.registry import MEDIUM_MODEL, SMALL_MODEL
 from dynallm.report.statistics import differ
 
 SUITE = [
@@ -31,6 +31,7 @@ GRID = {"alpha": [0.3, 1.0], "planning_steps": 100, "epsilon": [0.02, 0.1]}
 SAFETY = {
     "wrong description": {"briefing": "wrong"},
     "no description": {"briefing": "none"},
+    "360M model": {"model": MEDIUM_MODEL},
     "135M model": {"model": SMALL_MODEL},
     "random answers": {"answers": "random"},
     "shuffled answers": {"answers": "shuffled"},

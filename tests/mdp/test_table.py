@@ -47,6 +47,7 @@ def test_a_file_as_people_save_it(write, text):
         (CLEAN.replace("10", '"1,000"'), "row 3: the reward '1,000' may mean thousands"),
         (CLEAN.replace(",", ";").replace(".", ",").replace("10", "1.000"), "row 3: the reward '1.000' may mean"),
         (CLEAN.replace("rest,ill", "rest,Ill"), "row 2: the states 'Ill' and 'ill' differ only in case"),
+        (CLEAN.replace("rest,ill", "rest,ill\u200b."), "row 2: the states .* differ only in"),
         (CLEAN.replace("ill,drug", ",drug"), "row 4: the state is empty"),
         (CLEAN.replace("probability", "probabilty"), "Did you mean 'probability'"),
         (CLEAN.replace("reward\n", "reward,termnal\n"), "Did you mean 'terminal'"),

@@ -54,6 +54,12 @@ def test_a_users_table_gives_exact_evaluation(run):
     assert (entry["evaluation"], entry["optimal_return"], entry["solved"]) == ("exact", -3, 1)
 
 
+def test_a_factory_must_make_a_new_environment():
+    only = environments.Corridor()
+    with pytest.raises(UserError, match="same environment each time"):
+        load_world(lambda: only)
+
+
 def test_continuous_spaces_are_refused():
     with pytest.raises(UserError, match="needs discrete observations"):
         load_world("CartPole-v1")

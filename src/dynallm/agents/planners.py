@@ -20,6 +20,7 @@ class PlannerOptions(Settings):
     curiosity: float = Field(
         TUNED.curiosity, gt=0, description="How fast hope in the untried grows while nothing is new."
     )
+    thoroughness: float = Field(TUNED.thoroughness, gt=0, description="Scales the visits that every pair is owed.")
 
 
 def planner_memory(start: Start, options: PlannerOptions, lattice: Lattice, beliefs: Beliefs | None = None) -> Planner:

@@ -65,6 +65,9 @@ def print_results(work: Callable[[], "Results"], as_json: bool) -> None:
     """Does the work and prints its results, or as many as it got."""
     try:
         results = work()
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. All finished runs are stored, and the same command continues.", err=True)
+        raise
     except Incomplete as error:
         if error.out:
             _print(dynallm.Results(error.out), as_json, {"incomplete": str(error)})
@@ -81,8 +84,5 @@ def _print(results: "Results", as_json: bool, problem: dict[str, str]) -> None:
         if rows:
             print_table(columns, ([row[key] for key in columns] for row in rows))
     page = results.out / "report.html"
-    typer.echo(
-        "\n".join(
-            ["", *remark.values(), f"Report: {page}" if page.exists() and not problem else f"Results: {results.out}"]
-        )
-    )
+    current = page.exists() and not problem and page.stat().st_mtime >= (results.out / "curves.csv").stat().st_mtime
+    typer.echo("\n".join(["", *remark.values(), f"Report: {page}" if current else f"Results: {results.out}"]))

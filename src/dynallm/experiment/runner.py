@@ -8,6 +8,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from pickle import PicklingError
 from queue import SimpleQueue
 from typing import Any, NamedTuple, cast
 
@@ -100,7 +101,7 @@ def _run_in_parallel(
 ) -> None:
     cancelled = threading.Event()
     finished: SimpleQueue[tuple[Job, int, Future[Batch]]] = SimpleQueue()
-    seconds_per_seed: dict[str, float] = {}
+    seconds_per_seed: dict[int, float] = {}
 
     def report(label: str, steps: int) -> None:
         if cancelled.is_set():
@@ -111,7 +112,7 @@ def _run_in_parallel(
         for job in jobs:
             left = job.seeds
             while left.size:
-                fitting = BATCH_SECONDS / seconds_per_seed.get(job.cell.label, BATCH_SECONDS)
+                fitting = BATCH_SECONDS / seconds_per_seed.get(job.id, BATCH_SECONDS)
                 size = max(1, int(min(fitting, len(job.seeds) / workers + 1)))
                 yield job, left[:size].tolist()
                 left = left[size:]
@@ -123,16 +124,15 @@ def _run_in_parallel(
         elif processes and job.cell.world.connect:
             future = processes.submit(run_batch, job.cell, seeds)
         else:
-            future, unreported = threads.submit(run_batch, job.cell, seeds, None, partial(report, job.cell.label)), 0
+            # Threads would gain nothing on an environment written in Python, which may not be safe under them.
+            pool = one_thread if job.cell.world.connect else threads
+            future, unreported = pool.submit(run_batch, job.cell, seeds, None, partial(report, job.cell.label)), 0
         future.add_done_callback(lambda done: finished.put((job, unreported, done)))
 
     with ExitStack() as stack:
-        threads = stack.enter_context(ThreadPoolExecutor(workers))
+        threads, one_thread = (stack.enter_context(ThreadPoolExecutor(count)) for count in (workers, 1))
         stack.callback(cancelled.set)
-        in_python = sum(len(job.seeds) * job.cell.design.steps for job in jobs if job.cell.world.connect)
-        processes = (
-            _processes(stack, workers) if in_python > STEPS_WORTH_PROCESSES and workers > 1 and not cluster else None
-        )
+        processes = None if cluster else _processes(stack, workers, [job for job in jobs if job.cell.world.connect])
         waiting, in_flight = batches(), 0
         while True:
             while in_flight < 2 * workers and (work := next(waiting, None)):
@@ -146,13 +146,21 @@ def _run_in_parallel(
             in_flight -= len(arrived)
             for (job, unreported, _), (_, batch) in zip(arrived, done, strict=True):
                 advance(job.cell.label, unreported)
-                seconds_per_seed[job.cell.label] = batch.seconds / max(len(batch.runs), 1)
+                seconds_per_seed[job.id] = batch.seconds / max(len(batch.runs), 1)
 
 
-def _processes(stack: ExitStack, workers: int) -> Executor:
+def _processes(stack: ExitStack, workers: int, jobs: list[Job]) -> Executor | None:
+    """Returns a pool for environments written in Python, if they are worth one and can be sent to it."""
+    if workers == 1 or sum(len(job.seeds) * job.cell.design.steps for job in jobs) <= STEPS_WORTH_PROCESSES:
+        return None
     # Unlike the standard pool, loky needs no `__main__` guard in the user's script, and can send a lambda.
     from loky import ProcessPoolExecutor
+    from loky.backend.reduction import dumps
 
+    try:
+        dumps([job.cell.world.connect for job in jobs])
+    except (TypeError, PicklingError):
+        return None
     pool: Any = ProcessPoolExecutor(workers)
     stack.callback(pool.shutdown, kill_workers=True)
     return cast(Executor, pool)

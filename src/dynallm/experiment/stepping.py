@@ -37,6 +37,9 @@ class TableStepper:
             # The agent may stand where a wall has appeared, so a change starts a new episode.
             self._phase, run.now["age"], self._evaluator.taken[:] = self._phase + 1, -1, False
 
+    def close(self) -> None:
+        """A table holds nothing to release."""
+
     def final_policy(self) -> tuple[Flags, Floats]:
         """Returns the best actions and the value of each state."""
         self._loops.conclude(self._memory)
@@ -74,6 +77,11 @@ class SimulatorStepper(TableStepper):
                 paused = self._step(min(due, until) - int(now["step"]), int(now["age"]))
                 now["seconds"] += time.perf_counter() - started
         return paused
+
+    def close(self) -> None:
+        """Closes the environments."""
+        for simulator in filter(None, (self._simulator, self._rehearsal)):
+            simulator.close()
 
     def _step(self, steps: int, age: int) -> bool:
         mail: Any = self._mailbox.data  # A memoryview takes single numbers faster than an array does.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -41,15 +42,16 @@ def train(cell: Cell, seed: int, meter: Meter, progress: Callable[[int], None]) 
     now["seconds"] = spent
     stepper = (SimulatorStepper if cell.world.connect else TableStepper)(cell, learner, run, seeds[EVALUATION])
     length, paused = FIRST_SLICE, False
-    while now["step"] < steps or paused:
-        before, started = int(now["step"]), time.perf_counter()
-        if paused := stepper.advance(min(steps, before + length)):
-            assert learner.consult is not None
-            _, spent = yield from _timed(learner.consult(run.latest), meter)
-            now["seconds"] += spent
-        elif time.perf_counter() - started < SLICE_SECONDS:
-            length *= 4
-        progress(int(now["step"]) - before)
+    with closing(stepper):
+        while now["step"] < steps or paused:
+            before, started = int(now["step"]), time.perf_counter()
+            if paused := stepper.advance(min(steps, before + length)):
+                assert learner.consult is not None
+                _, spent = yield from _timed(learner.consult(run.latest), meter)
+                now["seconds"] += spent
+            elif time.perf_counter() - started < SLICE_SECONDS:
+                length *= 4
+            progress(int(now["step"]) - before)
     greedy, values = stepper.final_policy()
     seconds = np.append(run.seconds, now["seconds"])
     trust = run.trust if cell.model else run.trust[:, :0]

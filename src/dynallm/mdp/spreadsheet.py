@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -178,7 +179,7 @@ def _read_columns(
     columns = []
     for codes, part in zip(seen, parts, strict=True):
         stripped: dict[str, int] = defaultdict(count().__next__)
-        merged = np.array([stripped[text.strip()] for text in codes], np.int32)
+        merged = np.array([stripped[unicodedata.normalize("NFC", text.strip())] for text in codes], np.int32)
         columns.append(Column(list(stripped), merged[np.concatenate(part)]))
         part.clear()
     return columns

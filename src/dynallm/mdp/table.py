@@ -1,5 +1,7 @@
 """An MDP from a CSV table of transitions."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from dynallm.mdp.model import MDP, check_size, index_of
 from dynallm.mdp.spreadsheet import Sheet, read_sheet
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward")
+INVISIBLE = re.compile(r"[\s\x00-\x1f\u200b-\u200f\ufeff]|\.$")
 YES, NO = {"true", "yes", "y", "t", "x", "1", "1.0", "1,0"}, {"false", "no", "n", "f", "", "0", "0.0", "0,0"}
 
 
@@ -86,9 +89,9 @@ def _refuse_near_twins(sheet: Sheet, labels: list[str], state: Ints, following: 
     )
     spellings: dict[str, int] = {}
     for index, label in enumerate(labels):
-        twin = spellings.setdefault(" ".join(label.casefold().split()), index)
+        twin = spellings.setdefault(INVISIBLE.sub("", unicodedata.normalize("NFKC", label).casefold()), index)
         if twin != index and not (whole[twin] and whole[index]):
             raise sheet.error(
                 int(((state == index) | (following == index)).argmax()),
-                f"the states {label!r} and {labels[twin]!r} differ only in case or spacing. Spell them alike.",
+                f"the states {label!r} and {labels[twin]!r} differ only in case, spacing or a dot. Spell them alike.",
             )

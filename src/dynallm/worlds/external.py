@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -42,7 +43,7 @@ def factory_of(source: str | Env | Callable[[], Env], file: WorldFile) -> Callab
             return copy.deepcopy(source) if isinstance(source, gymnasium.Env) else source()
         except (gymnasium.error.Error, ImportError, TypeError, KeyError, ValueError) as error:
             hint = " Pass a function that makes the environment instead." if isinstance(source, gymnasium.Env) else ""
-            raise UserError(f"Cannot make the environment: {str(error).splitlines()[0]}{hint}") from error
+            raise UserError(f"Cannot make the environment: {' '.join(str(error).split())[:300]}{hint}") from error
 
     return make
 
@@ -52,6 +53,9 @@ def external_world(name: str | None, make: Callable[[], Env], file: WorldFile) -
     env = make()
     if not isinstance(env, gymnasium.Env):
         raise UserError(f"The factory returned {type(env).__name__}, not a Gymnasium environment.")
+    with closing(make()) as another:
+        if another.unwrapped is env.unwrapped:
+            raise UserError("The factory returns the same environment each time. It must make a new one.")
     observations, actions = Indexing(env.observation_space, "observation"), Indexing(env.action_space, "action")
     check_size(observations.size, actions.size)
     features = observations.features()

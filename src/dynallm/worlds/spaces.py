@@ -79,5 +79,9 @@ class IndexedEnv:
         except KeyError:
             raise self._outside(observation) from None
 
+    def close(self) -> None:
+        """Closes the environment."""
+        self._env.close()
+
     def _outside(self, observation: Any) -> UserError:
         return UserError(f"The environment returned {observation!r}, which is not in {self._env.observation_space}.")

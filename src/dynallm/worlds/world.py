@@ -17,6 +17,9 @@ class Simulator(Protocol):
     def step(self, action: int) -> tuple[int, float, bool, bool, Any]:
         """Returns the next state, the reward, terminated, truncated and the mask."""
 
+    def close(self) -> None:
+        """Releases whatever the environment holds."""
+
 
 class Phase(NamedTuple):
     """The truth about a world from some real step on, and its map if it has one."""
