@@ -24,7 +24,7 @@ SUITE = [
     "key-door",
     "warehouse",
 ]
-FRESH = [f"generated-{seed}" for seed in range(1000, 1020)]
+FRESH = [f"generated-{seed}" for seed in range(1020, 1040)]
 STEPS, DYNA_Q_STEPS = 5000, 100_000
 # The textbook agents get the best of these on each reported world, which favours them.
 GRID = {"alpha": [0.3, 1.0], "planning_steps": 100, "epsilon": [0.02, 0.1]}

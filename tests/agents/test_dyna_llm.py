@@ -20,8 +20,8 @@ def test_the_prompt_has_the_papers_line_format(numbering, states):
     (question,) = ThesisModel(BRIEFING, numbering).questions([Transition(17, 1, -100.0, 16, False)], [(15, 0)])
     assert states in question.prompt
     assert (
-        'State: 17, Action: Agent moves down →\nResponse: "State: 17, Action: Agent moves down, Reward: -100, Next state: 16."'
-        in question.prompt
+        "State: 17, Action: Agent moves down →\n"
+        'Response: "State: 17, Action: Agent moves down, Reward: -100, Next state: 16."' in question.prompt
     )
     assert question.prompt.endswith("State: 15, Action: Agent moves up.\n")
     assert question.max_tokens == 50

@@ -11,7 +11,15 @@ from dynallm.experiment.spec import parse_assignments
 def test_a_list_makes_a_sweep_for_the_agents_that_have_the_option(run, write, tmp_path):
     (tmp_path / "lab").mkdir()
     write("lab/hall.toml", 'map = "S..G"')
-    text = 'world = "hall.toml"\nagent = ["q-learning", "dyna-q"]\nseeds = 9\n[set]\ngamma = [1, 0.5]\nplanning_steps = [0, 5]\nq-learning.alpha = 0.5'
+    text = """
+world = "hall.toml"
+agent = ["q-learning", "dyna-q"]
+seeds = 9
+[set]
+gamma = [1, 0.5]
+planning_steps = [0, 5]
+q-learning.alpha = 0.5
+"""
     results = run(write("lab/spec.toml", text), seeds=2, steps=30)
     assert [
         (entry["world"], entry["agent"], entry["seeds"], entry["optimal_return"]) for entry in results.results[2:4]

@@ -119,11 +119,10 @@ def forecast(planner: Planner, state: int) -> None:
     cell.as_goal[HOPEFUL] = cell.as_goal[SOBER] = -np.inf
     if not now.found_goal:
         unlikely = planner.lattice.span * max(np.log(now.top_goal / goal_odds(planner, state)), 0.0)
+        pull = tuning.goal_pull * min(trust[GOAL] / tuning.trust, 1.0) ** tuning.impatience
         # Under other features the same place has been seen, and it was no goal.
         seen = 2.0 * planner.lattice.span * (cell.pattern > TWIN_PATTERNS)
-        cell.as_goal[HOPEFUL] = hope_after(
-            planner, tuning.goal_pull * trust[GOAL] * unlikely + seen + delay + tuning.tidiness * unknown
-        )
+        cell.as_goal[HOPEFUL] = hope_after(planner, pull * unlikely + seen + delay + tuning.tidiness * unknown)
         # Until a goal is found, the best policy to report heads for the likeliest place.
         cell.as_goal[SOBER] = (
             delayed(planner, now.gamma[SOBER] ** (2 * unlikely + seen), now.heaven, SOBER)

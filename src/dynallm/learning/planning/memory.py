@@ -31,6 +31,8 @@ class Tuning(NamedTuple):
         tidiness: The delay on searching a cell, for each unknown neighbour. It makes the search leave no gaps.
         trust: The weight of each kind of outside belief before any evidence.
         goal_pull: The delay on searching a cell that is e times less likely to be the goal, in spans of the map.
+        impatience: The power of the lost trust by which that delay fades. A goal that is not where it was said to
+            be is far more often somewhere else entirely than a little way off.
         chance_weight: How many observed moves a belief about chance is worth.
     """
 
@@ -46,7 +48,8 @@ class Tuning(NamedTuple):
     unseen_delay: float = 1.0
     tidiness: float = 0.4
     trust: float = 0.6
-    goal_pull: float = 0.35
+    goal_pull: float = 0.3
+    impatience: float = 14.0
     chance_weight: float = 6.0
 
 

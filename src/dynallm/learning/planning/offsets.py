@@ -42,7 +42,7 @@ def score_move(planner: Planner, index: int) -> None:
             if told and plain:
                 score(planner, EFFECTS, believed + MISREADING, plain)
                 # A description that is wrong about the actions, or misread, is less likely to be right about the goal.
-                score(planner, GOAL, min(np.sqrt((believed + MISREADING) / plain), 1.0), 1.0)
+                score(planner, GOAL, min(believed + MISREADING, plain), plain)
         elif planner.experience.pairs[outcome.state, outcome.action].visits == 1:
             offsets.failures += 1
     elif move > STAY and offsets.intended >= 0 and beliefs.scatter[offsets.intended, offsets.intended] < 1:
