@@ -46,7 +46,8 @@ def kills(folder):
 
 def bookkeeping(folder):
     header("Runs of 30 steps", "Milliseconds a run, all included", "Peak MB")
-    for seeds in (1000, 10_000, 100_000):
+    start(command(folder / "compiles", "--seeds=1")).communicate()
+    for seeds in (10_000, 100_000):
         started = time.perf_counter()
         with start(command(folder / f"many-{seeds}", f"--seeds={seeds}", "--steps=30")) as process:
             assert json.load(process.stdout)["results"][0]["seeds"] == seeds

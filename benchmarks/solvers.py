@@ -17,7 +17,7 @@ from tables import header, row, timed
 
 from dynallm import load_world, mdp
 
-GAMMA, TOLERANCE, PATIENCE = 0.99, 1e-6, 40
+GAMMA, TOLERANCE, PATIENCE = 0.99, 1e-6, 20
 
 
 def grid_file(folder, side, gamma, walls=0.0):

@@ -1,7 +1,10 @@
 """How this package compiles its inner loops with Numba."""
 
 import hashlib
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,12 +17,34 @@ Ints = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]
 # A structured array. Kernels read its fields as attributes, which no annotation can express.
 Records = Any
+WORK_PER_THREAD = 150_000
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def records(shape: int | tuple[int, ...], **fields: Any) -> Records:
     """Returns a structured array of zeros. One of these is far cheaper to pass around than many plain ones."""
     return np.zeros(shape, np.dtype(list(fields.items()), align=True))
+
+
+def cores() -> int:
+    """Returns the number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(function: Callable[..., None], items: int, work: int, *arguments: Any) -> None:
+    """Calls a kernel as `function(start, end, *arguments)` on parts of a range, in threads if there is enough work."""
+    parts = max(1, min(cores(), work // WORK_PER_THREAD))
+    first, *rest = ((items * part // parts, items * (part + 1) // parts) for part in range(parts))
+    others = [_threads(os.getpid()).submit(function, *span, *arguments) for span in rest]
+    function(*first, *arguments)
+    for other in others:
+        other.result()
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """One pool a process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(cores())
 
 
 def _cache_folder() -> str:

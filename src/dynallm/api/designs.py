@@ -7,10 +7,11 @@ from typing import Any
 from dynallm.agents.registry import DEFAULT_MODEL, MEDIUM_MODEL, SMALL_MODEL
 from dynallm.api.probing import THESIS_WORLDS
 from dynallm.api.running import ModelLike, finish, folder_for, results_folder
+from dynallm.compiled import cores
 from dynallm.experiment.models import Models
 from dynallm.experiment.plan import make_cells
 from dynallm.experiment.probe import ProbeSpec, plan_probes, run_probes
-from dynallm.experiment.runner import cores, run_cells
+from dynallm.experiment.runner import run_cells
 from dynallm.experiment.spec import make_spec, merged
 from dynallm.lm.options import ModelOptions
 from dynallm.report.results import Results

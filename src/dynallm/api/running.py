@@ -7,12 +7,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from dynallm.compiled import cores
 from dynallm.errors import RunsFailed, Stopped, UserError
 from dynallm.experiment.batch import Failure
 from dynallm.experiment.folder import default_folder, writing
 from dynallm.experiment.models import Models
 from dynallm.experiment.plan import Cell, make_cells
-from dynallm.experiment.runner import cores, run_cells
+from dynallm.experiment.runner import run_cells
 from dynallm.experiment.spec import make_spec
 from dynallm.experiment.store import Store
 from dynallm.lm import LanguageModel

@@ -1,6 +1,5 @@
 """Running the seeds that a results folder does not hold yet."""
 
-import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -37,11 +36,6 @@ class Job(NamedTuple):
     cell: Cell
     id: int
     seeds: Ints
-
-
-def cores() -> int:
-    """Returns the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_cells(

@@ -11,7 +11,7 @@ class Rounding:
 
     def __init__(self, choices: Choices) -> None:
         self._unit = np.finfo(float).eps * (int(np.diff(choices.first_successor).max()) + 3)
-        self._reward = float(np.abs(choices.reward[choices.usable()]).max(initial=0))
+        self._reward = float(max(choices.reward.max(initial=0), -choices.reward.min(initial=0, where=choices.usable())))
 
     def __call__(self, values: Floats) -> float:
         return float(self._unit * (max(values.max(), -values.min()) + self._reward))
@@ -25,7 +25,7 @@ class Bracket:
         self._terminal = (
             np.bincount(choices.owners()[usable], minlength=choices.states) == 0 if not usable.all() else None
         )
-        ending = choices.ending[usable]
+        ending = choices.ending if self._terminal is None else choices.ending[usable]
         self._tails = [going / (1 - going) for going in (gamma * (1 - ending.max()), gamma * (1 - ending.min()))]
         self._rounding, self._gamma = Rounding(choices), gamma
 

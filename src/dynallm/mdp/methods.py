@@ -12,7 +12,7 @@ from scipy.sparse import linalg
 
 from dynallm.compiled import Floats, Ints
 from dynallm.mdp.bounds import Rounding
-from dynallm.mdp.choices import Choices, chain_of, greedy
+from dynallm.mdp.choices import Chain, Choices, greedy
 from dynallm.mdp.graph import mixes_fast, predecessors_of
 from dynallm.mdp.sweeps import MAX_SWEEPS, NotConvergedError, Sweeper
 from dynallm.mdp.undiscounted import ShortestPathProblem
@@ -46,13 +46,13 @@ def value_iteration(
 def policy_iteration(choices: Choices, gamma: float, path: ShortestPathProblem | None) -> Iterator[Iterate]:
     """Howard's method. A choice gives way only to a clearly better one, so equal actions cannot make it cycle."""
     chosen = path.proper if path else greedy(choices, np.zeros(choices.states), gamma)[1]
-    rounding, seen = Rounding(choices), set()
+    chain, rounding, seen = Chain(choices), Rounding(choices), set()
     while (key := hash(chosen.tobytes())) not in seen:
         seen.add(key)
-        chain = chain_of(choices, chosen)
-        values = closed_form(chain, gamma)
+        chain.follow(chosen)
+        values = closed_form(chain.choices, gamma)
         improved, best = greedy(choices, values, gamma)
-        kept = greedy(chain, values, gamma)[0]
+        kept = chain.backup(values, gamma)
         chosen = np.where(improved > kept + 4 * (rounding(values) + np.abs(kept - values).max()), best, chosen)
         if path:
             taken = np.zeros(len(choices.reward), bool)
@@ -63,21 +63,19 @@ def policy_iteration(choices: Choices, gamma: float, path: ShortestPathProblem |
 
 def modified_policy_iteration(choices: Choices, gamma: float, path: ShortestPathProblem | None) -> Iterator[Iterate]:
     """Puterman and Shin's method. Evaluation stops once it is well ahead of the last improvement."""
-    values = closed_form(chain_of(choices, path.proper), gamma) if path else np.zeros(choices.states)
-    previous = np.full(choices.states, -1, np.int32)
+    chain, values = Chain(choices), np.zeros(choices.states)
+    if path:
+        chain.follow(path.proper)
+        values = closed_form(chain.choices, gamma)
     shifts = gamma < 1 and not choices.ending.any()
     for _ in range(MAX_SWEEPS // 10):
         improved, chosen = greedy(choices, values, gamma)
         yield Iterate(values, improved, chosen)
-        changed = float(np.mean(chosen != previous))
-        if changed:
-            chain, previous = chain_of(choices, chosen), chosen
-            matrix = chain.matrix()
-        target = np.ptp(improved - values) * np.clip(changed / 4, 1e-4, 0.1)
+        target = np.ptp(improved - values) * np.clip(4 * chain.follow(chosen), 1e-3, 0.3)
         values = improved
-        for _ in range(EVALUATION_SWEEPS):
-            values, before = chain.reward + gamma * (matrix @ values), values
-            if shifts and np.ptp(values - before) <= target:
+        for sweep in range(EVALUATION_SWEEPS):
+            values, before = chain.backup(values, gamma), values
+            if shifts and sweep % 2 and np.ptp(values - before) <= target:
                 break
     raise NotConvergedError("Modified policy iteration")
 

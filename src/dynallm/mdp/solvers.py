@@ -10,7 +10,7 @@ from dynallm.compiled import Floats, Ints
 from dynallm.errors import UserError, suggestion
 from dynallm.mdp import methods
 from dynallm.mdp.bounds import Bracket, Rounding
-from dynallm.mdp.choices import Choices, chain_of, greedy
+from dynallm.mdp.choices import Chain, Choices, greedy
 from dynallm.mdp.graph import mixes_fast
 from dynallm.mdp.model import MDP
 from dynallm.mdp.sweeps import MAX_SWEEPS, NotConvergedError, Sweeper
@@ -149,14 +149,15 @@ def _backward_induction(choices: Choices, gamma: float, horizon: int) -> Optimum
     if not 1 <= horizon <= MAX_HORIZON:
         raise UserError(f"The horizon is {horizon}, but it must lie between 1 and {MAX_HORIZON:,}.")
     schedule = np.empty((horizon, choices.states), np.int32) if horizon * choices.states <= MAX_SCHEDULE else None
-    values, rounding = np.zeros(choices.states), Rounding(choices)
+    values, chain, rounding = np.zeros(choices.states), Chain(choices), Rounding(choices)
     chosen, largest = np.full(choices.states, -1, np.int32), 0.0
     for left in range(1, horizon + 1):
         improved, best = greedy(choices, values, gamma)
         # A state whose value has stopped rising keeps its choice: among equals, that is the one that arrives soonest.
         moved = (improved != values) | (chosen < 0)
         if left > 1 and not moved.all():
-            moved |= greedy(chain_of(choices, chosen), values, gamma)[0] < improved
+            chain.follow(chosen)
+            moved |= chain.backup(values, gamma) < improved
         chosen = np.where(moved, best, chosen)
         settled = np.array_equal(improved, values)
         values, largest = improved, max(largest, rounding(improved))
