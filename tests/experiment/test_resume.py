@@ -92,6 +92,16 @@ def test_a_conflict_is_refused_with_the_difference(run, change, message):
     assert before == {file: file.read_bytes() for file in folder.iterdir()}
 
 
+def test_an_attempt_that_never_began_can_be_corrected(run):
+    def refuse(*_):
+        raise UserError("It will not load.")
+
+    design = {**DESIGN, "agent": "dyna-llm", "out": "out"}
+    with pytest.raises(UserError, match="will not load"):
+        run(**design, model=Scripted(refuse, name="broken"))
+    assert [entry["model"] for entry in run(**design, model=Scripted()).results] == ["scripted"]
+
+
 def test_another_folder_is_never_overwritten(run, write, tmp_path):
     notes = write("report.html", "mine")
     with pytest.raises(UserError, match="not a results folder"):
@@ -114,6 +124,7 @@ def test_a_failing_run_does_not_sink_the_others(run):
         run(world=[environments.Fragile, "shortcut"], agent="dyna-q", seeds=12, steps=15, set={"max_steps": 10})
     fragile, sound = dynallm.Results(failure.value.out).results
     assert 0 < fragile["seeds"] < sound["seeds"] == 12
+    assert "the motor burnt out" in dynallm.report(failure.value.out).read_text()
 
 
 def test_processes_give_what_one_thread_gives(run, monkeypatch):

@@ -107,10 +107,16 @@ def test_many_questions_share_one_pass_and_a_prefix_is_read_once(tmp_path):
 
 
 def test_a_prompt_that_does_not_fit_is_refused(tmp_path):
-    model = tiny(tmp_path, max_position_embeddings=32)
-    for ask in (lambda: model.generate([Completion("up", 40)]), lambda: model.score([Choice(HEADER * 2, (" up",))])):
+    rotary, learned = (tiny(tmp_path / family, family, max_position_embeddings=32) for family in ("llama", "gpt2"))
+    long_answer = Completion("up", 40)
+    assert rotary.generate([long_answer])[0].text == plain_generate(untouched(rotary), long_answer)
+    for ask, question in (
+        (rotary.generate, Completion(HEADER * 2, 1)),
+        (rotary.score, Choice(HEADER * 2, (" up",))),
+        (learned.generate, long_answer),
+    ):
         with pytest.raises(UserError, match="holds 32"):
-            ask()
+            ask([question])
 
 
 def test_a_folder_is_known_by_its_contents(tmp_path):

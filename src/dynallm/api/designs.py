@@ -116,4 +116,4 @@ def _run_design(
             for name, value in facts.items():
                 store.note(name, value)
             run_probes(probes, store, folder, models, progress)
-            return finish(folder, True, failures)
+            return finish(folder, store, True, failures)

@@ -56,4 +56,4 @@ def probe(
         folder = Path(out).expanduser() if out else default_folder("probe", [each.definition for each in probes])
         with results_folder(folder) as store:
             run_probes(probes, store, folder, models, progress)
-            return finish(folder, report)
+            return finish(folder, store, report)

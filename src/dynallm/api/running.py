@@ -92,7 +92,7 @@ def run(
         with results_folder(folder) as store:
             at_once = workers or (cluster.threads if cluster else cores())
             failures = run_cells(cells, store, folder, models, at_once, progress, cluster.submit if cluster else None)
-            return finish(folder, report, failures)
+            return finish(folder, store, report, failures)
 
 
 def estimate(spec: str | Path | None = None, **experiment: Unpack[Experiment]) -> list[dict[str, Any]]:
@@ -126,25 +126,26 @@ def results_folder(folder: Path) -> Iterator[Store]:
         raise Stopped(f"Cannot write to the disk ({error}). Free some space. {again}", folder) from error
 
 
-def finish(folder: Path, report: bool, failures: Sequence[Failure] = ()) -> Results:
+def finish(folder: Path, store: Store, report: bool, failures: Sequence[Failure] = ()) -> Results:
     """Writes a folder's tables and report, and then raises if any run failed."""
+    causes: dict[tuple[str, str, str], list[int]] = {}
+    for failure in failures:
+        causes.setdefault((failure.agent, failure.world, failure.message), []).extend(failure.seeds)
+    lines = [
+        f"{agent} on {world} failed for {len(seeds)} seeds, the first being {min(seeds)}: {message}"
+        for (agent, world, message), seeds in list(causes.items())[:MOST_FAILURES_NAMED]
+    ]
+    if lines != store.facts().get("failures", []):
+        store.note("failures", lines)
     results = Results(folder)
     results.export()
     if report and (results.results or results.probe):
         from dynallm.report.page import write_report  # Importing Matplotlib is slow.
 
         write_report([results], folder)
-    causes: dict[tuple[str, str, str], list[int]] = {}
-    for failure in failures:
-        causes.setdefault((failure.agent, failure.world, failure.message), []).extend(failure.seeds)
     if failures and all(failure.mistake for failure in failures):
         raise UserError(f"{failures[0].agent} on {failures[0].world}: {failures[0].message}")
     if failures:
-        lines = [
-            f"{agent} on {world}, {len(seeds)} seeds from {min(seeds)}: {message}"
-            for (agent, world, message), seeds in list(causes.items())[:MOST_FAILURES_NAMED]
-        ]
-        raise RunsFailed(
-            "\n".join([f"{sum(map(len, causes.values()))} runs failed. The others are in {folder}.", *lines]), folder
-        )
+        count = sum(map(len, causes.values()))
+        raise RunsFailed("\n".join([f"{count} runs failed. The others are in {folder}.", *lines]), folder)
     return results

@@ -55,6 +55,12 @@ def replacing(path: Path) -> Iterator[TextIO]:
 
 def register(store: Store, folder: Path, cells: Sequence[Cell]) -> list[int]:
     """Returns each cell's id, adding the new ones. If any conflicts with what is stored, nothing changes."""
+    # A first attempt that never got going, say with a model that would not load, is no reason to refuse a second.
+    wanted = {(cell.world.name, cell.label): cell.definition for cell in cells}
+    for old_cell in store.cells():
+        differs = wanted.get((old_cell.world, old_cell.agent), old_cell.definition) != old_cell.definition
+        if differs and not old_cell.usage.calls and not store.seeds(old_cell.id).size:
+            store.forget(old_cell.id)
     stored = {(cell.world, cell.agent): cell.definition for cell in store.cells()}
     digests = {world: definition["world digest"] for (world, _), definition in stored.items()}
     for cell in cells:

@@ -83,6 +83,12 @@ class Store:
             )
             self._database.executemany("INSERT INTO cells VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
+    def forget(self, cell: int) -> None:
+        """Removes a cell that has no runs, and its world if no other cell is on it."""
+        with self._database:
+            self._database.execute("DELETE FROM cells WHERE id = ?", (cell,))
+            self._database.execute("DELETE FROM worlds WHERE name NOT IN (SELECT world FROM cells)")
+
     def seeds(self, cell: int) -> Ints:
         """Returns the finished seeds of a cell."""
         return np.fromiter(

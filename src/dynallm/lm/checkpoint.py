@@ -25,11 +25,11 @@ def revision_of(name: str) -> str:
         cached = try_to_load_from_cache(name, "config.json")
         return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json")).parent.name
     except (OSError, ValueError) as error:
-        offline = isinstance(error, LocalEntryNotFoundError) and "403" not in str(error)
+        offline = isinstance(error, LocalEntryNotFoundError) and not getattr(error.__cause__, "response", None)
         cause = (
             "it is not on disk and there is no network connection to Hugging Face"
             if offline
-            else ("it is neither a folder nor a model that Hugging Face will give you")
+            else "it is neither a folder nor a model that Hugging Face will give you"
         )
         raise UserError(
             f"Cannot get the model {name!r}: {cause}. Check the name (such as HuggingFaceTB/SmolLM2-135M-Instruct), "

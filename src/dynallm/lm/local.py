@@ -82,7 +82,10 @@ class LocalModel:
     def generate(self, completions: Sequence[Completion]) -> list[Answer]:
         """Returns each prompt's greedy continuation: at every position the likeliest token, with no penalties."""
         decodings = [self._decoding(completion) for completion in completions]
-        self._check_fit(max(len(each.prompt) + each.limit for each in decodings))
+        # Rotary positions have no table to run out of, so an answer may pass the context's end, as in `generate`.
+        # The thesis's full window leaves TinyLlama less than the 50 tokens that an answer may take.
+        rotary = bool(getattr(self.loaded[0].config, "rope_parameters", None))
+        self._check_fit(max(len(each.prompt) + (1 if rotary else each.limit) for each in decodings))
         for trunk, members in self._passes([each.prompt for each in decodings], [each.limit for each in decodings]):
             self._decode_together([decodings[index] for index in members], trunk)
         texts = [self._decode(each.written) for each in decodings]

@@ -16,6 +16,7 @@ from dynallm.report.statistics import mean_interval, median_interval
 
 Colours = Mapping[str, str]
 MOST_POINTS = 400
+MOST_TIMINGS = 41
 MOST_DOTS = 200
 SMOOTHING_WINDOW = 5
 LINEAR_STEPS = 1000
@@ -65,7 +66,7 @@ def steps_and_time(group: Sequence[Series], colours: Colours) -> Figure:
             if np.median(steps) < np.inf:
                 solving.plot(np.minimum(median_interval(steps), limit), [row, row], color="black", lw=1.2)
                 solving.plot(np.median(steps), row, "|", color="black", ms=14, mew=2)
-        kept = _kept(series)
+        kept = _kept(series, MOST_TIMINGS)
         per_step = np.diff(series.seconds[:, kept]) / np.diff(series.steps[kept])
         _band(timing, series.steps[kept][1:], per_step.mean(axis=0), per_step.min(axis=0), per_step.max(axis=0), colour)
     solving.set_yticks(range(len(group)), [shortened(series.agent, 30) for series in group])
@@ -89,14 +90,10 @@ def draw_trust(axes: Any, series: Series, trust: Floats) -> None:
     axes.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def _kept(series: Series) -> Any:
+def _kept(series: Series, most: int = MOST_POINTS) -> Any:
     """Thins a long curve, keeping its early points close together."""
     count = len(series.steps)
-    return (
-        np.unique(np.geomspace(1, count, MOST_POINTS).round().astype(int) - 1)
-        if count > MOST_POINTS
-        else np.arange(count)
-    )
+    return np.unique(np.geomspace(1, count, most).round().astype(int) - 1) if count > most else np.arange(count)
 
 
 def _thinned(series: Series) -> tuple[Any, Floats]:

@@ -53,6 +53,7 @@ def write_report(sources: Sequence[Results], out: Path) -> Path:
     page = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
         worlds=worlds,
         remarks=[source.facts["remark"] for source in sources if "remark" in source.facts],
+        failures=[line for source in sources for line in source.facts.get("failures", ())],
         probe=[row for source in sources for row in source.probe],
         answers=research_answers(facts["probe"], everything) if "probe" in facts and everything else [],
         published=facts.get("published"),

@@ -30,13 +30,17 @@ def ranked(group: Sequence[Series]) -> list[Series]:
 
 def verdict(group: Sequence[Series]) -> list[str]:
     """Compares each agent with a model to the best without one or, lacking either kind, the best to the rest."""
+    few = [each.agent for each in group if len(each.seeds) < 2]
+    if 0 < len(few) < len(group):
+        others = [each for each in group if each.agent not in few]
+        return [*verdict(others), f"One seed is too few to compare: {', '.join(few)}."]
     order = ranked(group)
     plain, helped = [each for each in order if not each.model], [each for each in order if each.model]
     best = order[0]
     if not best.view.phases:
         lines = [f"The optimum is unknown, because this world has no exact table. {best.agent} ended highest."]
     elif median_steps(best) < math.inf:
-        lines = [f"{best.agent} had the lowest median: it solved this world in {median_steps(best):,.0f} steps."]
+        lines = [f"{best.agent} solved this world soonest: in a median of {median_steps(best):,.0f} steps."]
     else:
         lines = ["No agent solved this world in most of its runs. More steps may change that."]
     if not (plain and helped):
