@@ -42,7 +42,9 @@ class ShortestPathProblem:
         self._leader = np.unique(component, return_index=True)[1][component]
         if self._free.any():
             self._merge(original)
-        self.proper = self.require_ending(self.choices.usable(), "no choice of actions leads from it to an ending")
+        self.proper = self.require_ending(
+            self.choices.usable(), "no actions that may be taken lead from it to an ending"
+        )
 
     def _merge(self, original: Choices) -> None:
         owners = self.predecessors.owner
