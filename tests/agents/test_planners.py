@@ -52,6 +52,13 @@ def test_real_data_overrules_the_offsets(run, world):
     assert run(world=world, agent="planner-offset", seeds=5, steps=4000).results[0]["solved"] == 1
 
 
+def test_a_wall_made_up_by_bad_luck_is_tried_again(run, write):
+    """Some tries at the gap are blown into the wall beside it, so some seeds take the gap for a wall too."""
+    cells = "..#..\nS...G\n..#..\n..#..\n....."
+    world = write("gap.toml", f'map = """{cells}"""\n[wind]\ndirection = "up"\nprobability = 0.3')
+    assert run(world=world, agent="planner-offset", seeds=200, steps=3000).results[0]["solved"] == 1
+
+
 def test_a_right_reading_helps_and_earns_trust(run):
     results = run(
         world="dyna-maze",

@@ -9,6 +9,7 @@ from dynallm.learning.planning.memory import HOPEFUL, SOBER, Planner
 # A change below this share of one step's cost is not passed on.
 TOLERANCE = (0.02, 0.002)
 MOST_SWEEPS = 500
+VISITS_SPARED_AT_A_HAZARD = 4.0
 
 
 @inlined
@@ -34,6 +35,17 @@ def _predicted(planner: Planner, state: int, action: int, which: int) -> tuple[f
 
 
 @inlined
+def _vouched_for(planner: Planner, state: int, action: int) -> float:
+    """Returns the visits that the offsets stand in for. They cannot vouch for a wall that bad luck may have made up."""
+    offsets, visits = planner.offsets[action], planner.tuning.pooling
+    for k in range(offsets.size):
+        cell = planner.cells[planner.lattice.target[state, offsets.move[k]]]
+        if cell.free < 1:
+            visits = min(visits, cell.jump * VISITS_SPARED_AT_A_HAZARD)
+    return visits
+
+
+@inlined
 def pair_value(planner: Planner, state: int, action: int, which: int) -> float:
     """Returns a pair's hopeful or sober value."""
     now, pair, offsets = planner.now[0], planner.experience.pairs[state, action], planner.offsets[action]
@@ -55,7 +67,7 @@ def pair_value(planner: Planner, state: int, action: int, which: int) -> float:
         index = outcome.same_pair
     if which == HOPEFUL:
         # A few unlucky draws must not condemn a pair, so each is owed ever more visits, at an ever lower rate.
-        if pair.visits + regular * planner.tuning.pooling < now.quota:
+        if pair.visits < now.quota and pair.visits + regular * _vouched_for(planner, state, action) < now.quota:
             return float(max(value, now.usual + gamma * now.heaven))
         unseen = (1 - regular) * now.doubt / (now.doubt + pair.visits)
         value += unseen * max(now.usual + gamma * now.windfall - value, 0.0)
