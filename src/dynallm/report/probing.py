@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from dynallm.report.measures import Series
-from dynallm.report.statistics import mean_interval
 from dynallm.report.verdict import compare
 
 CALIBRATION_BINS = 5
@@ -30,9 +30,12 @@ def summarise(probes: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _mean(records: pd.DataFrame, column: str) -> tuple[float, list[float]]:
-    """Questions about one history are not independent, so whole histories are resampled."""
-    by_history = records[column].astype(float).groupby(records["history"]).mean().to_numpy()
-    return float(by_history.mean()), mean_interval(by_history).tolist()
+    """Questions about one history are not independent, so each history counts once, in a Student's t interval."""
+    values = records[column].astype(float)
+    by_history = values.groupby(records["history"]).mean()
+    margin = stats.t.ppf(0.975, len(by_history) - 1) * by_history.sem() if len(by_history) > 1 else np.inf
+    mean = float(by_history.mean())
+    return max(mean, 0.0), np.clip([mean - margin, mean + margin], 0, max(values.max(), 1)).tolist()
 
 
 def _calibration(records: pd.DataFrame) -> tuple[float, list[float]]:
@@ -51,8 +54,15 @@ def research_answers(probes: Sequence[dict[str, Any]], series: Sequence[Series])
         if each.cell.definition["agent"].startswith("dyna-llm") and (each.cell.world, "dyna-q") in by_name
     ]
     records = pd.concat(
-        pd.DataFrame(probe["records"]).assign(model=probe["model"] or "", style=probe["style"]) for probe in probes
+        (
+            pd.DataFrame(probe["records"]).assign(
+                model=probe["model"] or "", style=probe["style"], world=probe["world"]
+            )
+            for probe in probes
+        ),
+        ignore_index=True,
     )
+    records["history"] = records.groupby(["world", "history"]).ngroup()
     unseen = records[records["type"] != "pair seen"]
 
     def accuracy(model: str, style: str) -> tuple[float, list[float]]:
@@ -60,7 +70,8 @@ def research_answers(probes: Sequence[dict[str, Any]], series: Sequence[Series])
 
     def stated(model: str, style: str) -> str:
         mean, (low, high) = accuracy(model, style)
-        return f"{mean:.0%} ({low:.0%} to {high:.0%})"
+        invalid = unseen.loc[(unseen["model"] == model) & (unseen["style"] == style), "invalid"].mean()
+        return f"{mean:.0%} ({low:.0%} to {high:.0%}{f'; {invalid:.0%} invalid' if invalid else ''})"
 
     def beats(first: tuple[str, str], second: tuple[str, str]) -> bool:
         return accuracy(*first)[1][0] > accuracy(*second)[1][1]

@@ -9,7 +9,6 @@ from dynallm.learning.planning.memory import HOPEFUL, SOBER, Planner
 # A change below this share of one step's cost is not passed on.
 TOLERANCE = (0.02, 0.002)
 MOST_SWEEPS = 500
-VISITS_SPARED_AT_A_HAZARD = 4.0
 
 
 @inlined
@@ -36,13 +35,15 @@ def _predicted(planner: Planner, state: int, action: int, which: int) -> tuple[f
 
 @inlined
 def _vouched_for(planner: Planner, state: int, action: int) -> float:
-    """Returns the visits that the offsets stand in for. They cannot vouch for a wall that bad luck may have made up."""
-    offsets, visits = planner.offsets[action], planner.tuning.pooling
+    """Returns the visits that the offsets stand in for.
+
+    They cannot vouch for a wall that bad luck may have made up, but testing one waits if it risks a fall.
+    """
+    offsets, wall, hazard = planner.offsets[action], False, False
     for k in range(offsets.size):
         cell = planner.cells[planner.lattice.target[state, offsets.move[k]]]
-        if cell.free < 1:
-            visits = min(visits, cell.jump * VISITS_SPARED_AT_A_HAZARD)
-    return visits
+        wall, hazard = wall or cell.wall > 0, hazard or cell.jump > 0.5
+    return 0.0 if wall and not hazard else planner.tuning.pooling
 
 
 @inlined
