@@ -5,6 +5,7 @@ import numpy as np
 from dynallm.compiled import inlined, inner
 from dynallm.learning.planning.forecast import delayed
 from dynallm.learning.planning.memory import HOPEFUL, SOBER, Planner
+from dynallm.learning.planning.outcomes import is_setback
 
 # A change below this share of one step's cost is not passed on.
 TOLERANCE = (0.02, 0.002)
@@ -37,13 +38,19 @@ def _predicted(planner: Planner, state: int, action: int, which: int) -> tuple[f
 def _vouched_for(planner: Planner, state: int, action: int) -> float:
     """Returns the visits that the offsets stand in for.
 
-    They cannot vouch for a wall that bad luck may have made up, but testing one waits if it risks a fall.
+    They cannot vouch for an obstacle that bad luck may have made up, unless the pair itself has met a hazard or has
+    yet to risk one.
     """
-    offsets, wall, hazard = planner.offsets[action], False, False
+    offsets, pair, wall, hazard = planner.offsets[action], planner.experience.pairs[state, action], False, False
+    index = pair.last
+    while index:
+        if is_setback(planner, planner.experience.outcomes[index]):
+            return planner.tuning.pooling
+        index = planner.experience.outcomes[index].same_pair
     for k in range(offsets.size):
         cell = planner.cells[planner.lattice.target[state, offsets.move[k]]]
         wall, hazard = wall or cell.wall > 0, hazard or cell.jump > 0.5
-    return 0.0 if wall and not hazard else planner.tuning.pooling
+    return 0.0 if (pair.visits > 0 if hazard else wall) else planner.tuning.pooling
 
 
 @inlined
