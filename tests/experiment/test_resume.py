@@ -19,7 +19,7 @@ from dynallm.experiment import runner
 from dynallm.experiment.folder import writing
 
 DESIGN = {"world": "windy-shortcut", "agent": "dyna-q", "seeds": 3, "steps": 60}
-LONG = {"world": "windy-shortcut", "agent": "dyna-q", "seeds": 200, "steps": 60_000, "eval_every": 6000}
+LONG = {"world": "windy-shortcut", "agent": "dyna-q", "seeds": 500, "steps": 60_000, "eval_every": 6000}
 COMMAND = [
     sys.executable,
     "-m",
