@@ -71,9 +71,11 @@ def run_cells(
         _run_in_parallel([job for job in jobs if job.cell.model is None], save, workers, advance, cluster)
         # A model keeps every core, or a whole cluster, busy by itself.
         for job in jobs:
-            for first in range(0, len(job.seeds), SEEDS_IN_STEP) if job.cell.model else ():
-                client = models.client(job.cell.model or {}, folder)
-                advance(job.cell.label, 0)
+            if job.cell.model is None:
+                continue
+            client = models.client(job.cell.model, folder)
+            advance(job.cell.label, 0)
+            for first in range(0, len(job.seeds), SEEDS_IN_STEP):
                 batch = run_batch(
                     job.cell,
                     job.seeds[first : first + SEEDS_IN_STEP].tolist(),

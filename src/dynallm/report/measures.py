@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,15 @@ class Series:
         stayed = np.logical_and.accumulate(near[:, ::-1], axis=1).sum(axis=1)
         return np.asarray(np.append(steps, np.inf)[len(steps) - stayed])
 
+    @cached_property
+    def median_steps(self) -> float:
+        """The median steps to solve; infinite where that is unknown or not reached."""
+        solving = self.steps_to_solve()
+        return math.inf if solving is None else float(np.median(solving))
+
     def entry(self) -> dict[str, Any]:
         """Returns the summary that `--json` prints."""
         solving = self.steps_to_solve()
-        median = math.inf if solving is None else float(np.median(solving))
         optimum = self.view.optimum_at(self.steps[-1:])
         return {
             "world": self.cell.world,
@@ -76,7 +82,7 @@ class Series:
             "evaluation": "rollouts" if self.cell.definition["rollouts"] else "exact",
             "optimal_return": None if optimum is None else float(optimum[0]),
             "final_return": tidy(self.returns[:, -1].mean()),
-            "steps_to_solve": median if median < math.inf else None,
+            "steps_to_solve": self.median_steps if self.median_steps < math.inf else None,
             "solved": None if solving is None else float(np.isfinite(solving).mean()),
             "online_return": tidy(self.online_returns.mean()),
             "seconds": float(self.seconds[:, -1].sum()),

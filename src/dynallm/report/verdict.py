@@ -17,15 +17,9 @@ LADDER = (
 )
 
 
-def median_steps(series: Series, within: float = math.inf) -> float:
-    """Returns the median steps to solve; infinite where that is unknown or not reached."""
-    solving = series.steps_to_solve(within)
-    return math.inf if solving is None else float(np.median(solving))
-
-
 def ranked(group: Sequence[Series]) -> list[Series]:
     """Sorts by steps to solve, and then by the final return."""
-    return sorted(group, key=lambda series: (median_steps(series), -series.returns[:, -1].mean()))
+    return sorted(group, key=lambda series: (series.median_steps, -series.returns[:, -1].mean()))
 
 
 def verdict(group: Sequence[Series]) -> list[str]:
@@ -39,8 +33,8 @@ def verdict(group: Sequence[Series]) -> list[str]:
     best = order[0]
     if not best.view.phases:
         lines = [f"The optimum is unknown, because this world has no exact table. {best.agent} ended highest."]
-    elif median_steps(best) < math.inf:
-        lines = [f"{best.agent} solved this world soonest: in a median of {median_steps(best):,.0f} steps."]
+    elif best.median_steps < math.inf:
+        lines = [f"{best.agent} solved this world soonest: in a median of {best.median_steps:,.0f} steps."]
     else:
         lines = ["No agent solved this world in most of its runs. More steps may change that."]
     if not (plain and helped):
