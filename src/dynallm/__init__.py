@@ -7,7 +7,9 @@ from dynallm.errors import RunsFailed, Stopped, UserError
 
 if TYPE_CHECKING:
     from dynallm.api.caching import cache
-    from dynallm.api.designs import demo, reproduce
+    from dynallm.api.designs import compare, demo, reproduce
+    from dynallm.api.explaining import explain
+    from dynallm.api.finetuning import finetune
     from dynallm.api.listing import listing as list
     from dynallm.api.probing import probe
     from dynallm.api.reporting import export, report
@@ -27,9 +29,12 @@ _HOMES = {
     "Policy": "mdp",
     "Results": "report.results",
     "cache": "api.caching",
+    "compare": "api.designs",
     "demo": "api.designs",
     "estimate": "api.running",
+    "explain": "api.explaining",
     "export": "api.reporting",
+    "finetune": "api.finetuning",
     "list": "api.listing",
     "load_world": "worlds",
     "make_env": "worlds.environment",
@@ -46,9 +51,12 @@ __all__ = [
     "Stopped",
     "UserError",
     "cache",
+    "compare",
     "demo",
     "estimate",
+    "explain",
     "export",
+    "finetune",
     "list",
     "load_world",
     "make_env",

@@ -59,8 +59,8 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
-def kernel(function: Function) -> Function:
-    """Compiles a function that Python calls. It releases the GIL, and its machine code is kept on disk.
+def kernel(function: Function, keep: bool = True) -> Function:
+    """Compiles a function that Python calls. It releases the GIL, and its machine code is kept on disk if `keep`.
 
     A kernel cannot allocate: the caller passes every array. That turns reference counting off, which otherwise costs
     more than an update rule does.
@@ -68,7 +68,8 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        compiled.enable_caching()
+        if keep:
+            compiled.enable_caching()
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         pass
     finally:

@@ -29,6 +29,12 @@ class Scripted:
         self.asked += completions
         return [Answer(self.writer(completion), prompt_tokens=10, generated_tokens=5) for completion in completions]
 
+    def embed(self, texts):
+        self.asked += texts
+        return [
+            Answer(scores=tuple(float(noise(each.prompt, str(i))) for i in range(8)), prompt_tokens=3) for each in texts
+        ]
+
 
 def reader(goal, name="reader", effects=None):
     """Reads actions as their names, or as `effects` says; sees no chance or danger; and puts the goal in a region."""

@@ -1,6 +1,20 @@
 """The named agents: each a short composition of a learner and roles."""
 
 from dynallm.agents.agent import Agent, Learner, Start
-from dynallm.agents.registry import AGENTS
+from dynallm.agents.naming import agent_named, agent_names
+from dynallm.agents.registry import AGENTS, ROLES
+from dynallm.roles.steering import Role, RoleOptions, Steering, Wait
 
-__all__ = ["AGENTS", "Agent", "Learner", "Start"]
+__all__ = [
+    "AGENTS",
+    "ROLES",
+    "Agent",
+    "Learner",
+    "Role",
+    "RoleOptions",
+    "Start",
+    "Steering",
+    "Wait",
+    "agent_named",
+    "agent_names",
+]

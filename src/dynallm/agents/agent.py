@@ -11,6 +11,7 @@ from dynallm.learning.learner import Algorithm, Core, Transition
 from dynallm.learning.planning.lattice import Lattice
 from dynallm.lm.client import Usage
 from dynallm.roles.asking import Asking
+from dynallm.roles.steering import Means
 from dynallm.settings import Settings
 from dynallm.worlds import Briefing
 
@@ -72,6 +73,7 @@ class Agent:
         start: Makes a learner, asking a model first if it needs to.
         defaults: Its own defaults for `seeds`, `steps` and `model`. An agent uses a model if it names one.
         lacks: Says what a world's briefing lacks for this agent, or returns None.
+        offers: The means by which roles can steer it.
     """
 
     summary: str
@@ -79,6 +81,7 @@ class Agent:
     start: Callable[[Start, Any], Learner | Asking[Learner]]
     defaults: dict[str, Any] = field(default_factory=dict)
     lacks: Callable[[Briefing, Any], str | None] = lambda briefing, options: None
+    offers: tuple[Means, ...] = ("actions", "potential", "practice")
 
     @property
     def uses_model(self) -> bool:

@@ -1,13 +1,30 @@
 """The agents by name."""
 
-from dynallm.agents import classical, dyna_llm, dyna_llm_thesis, dyna_trust, planners
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from dynallm.agents import advice, classical, dyna_llm, dyna_llm_thesis, dyna_trust, llm_features, llm_policy, planners
 from dynallm.agents.agent import Agent
+from dynallm.agents.composition import compose
+from dynallm.roles.decision import lagr_seq, rafa, saycan, warm_start
+from dynallm.roles.decision.reasoning import ReasoningOptions
+from dynallm.roles.generator import envgen
+from dynallm.roles.generator import programs as world_programs
+from dynallm.roles.information.captions import lacks_few_captions
+from dynallm.roles.reward import plans, scores
+from dynallm.roles.reward import programs as reward_programs
+from dynallm.roles.sandbox import lacks_sandbox
+from dynallm.roles.steering import Means, Role, lacks_map
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MEDIUM_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # These agents ask a model at every step. The thesis gives them a shorter design, and they get the quickest model.
 EVERY_STEP = {"seeds": 10, "steps": 301, "model": SMALL_MODEL}
+# The learner of the reward designers. Its updates are expected ones, so a whole step is right under chance too.
+SHAPED: dict[str, Any] = {"learner": "prioritized-sweeping", "defaults": {"alpha": 1.0, "planning_steps": 50}}
+ON_A_LATTICE: tuple[Means, ...] = ("actions", "potential", "beliefs")
 
 AGENTS = {
     "q-learning": Agent("Learns action values from real steps alone.", classical.RateOptions, classical.q_learning),
@@ -19,12 +36,15 @@ AGENTS = {
     "prioritized-sweeping": Agent(
         "Replays where the error is largest.", classical.SweepingOptions, classical.prioritized_sweeping
     ),
-    "planner": Agent("Counts, optimism and planning to convergence.", planners.PlannerOptions, planners.planner),
+    "planner": Agent(
+        "Counts, optimism and planning to convergence.", planners.PlannerOptions, planners.planner, offers=("actions",)
+    ),
     "planner-offset": Agent(
         "The planner, which also generalises each action's effect across states.",
         planners.PlannerOptions,
         planners.planner_offset,
         lacks=planners.lacks_features,
+        offers=ON_A_LATTICE,
     ),
     "dyna-llm-thesis": Agent(
         "Dyna with a language model as the world model, as the thesis published it.",
@@ -41,6 +61,108 @@ AGENTS = {
         dyna_trust.TrustOptions,
         dyna_trust.dyna_trust,
         {"model": DEFAULT_MODEL},
-        dyna_trust.lacks,
+        lacks_map,
+        ON_A_LATTICE,
+    ),
+    "advice": Agent(
+        "The offset planner with rules, from advice in words or from a file that you edit.",
+        advice.AdviceOptions,
+        advice.advice,
+        {"model": DEFAULT_MODEL},
+        advice.lacks,
+        ON_A_LATTICE,
+    ),
+    "llm-policy": Agent(
+        "The model picks every action, and nothing is learned.",
+        ReasoningOptions,
+        llm_policy.llm_policy,
+        {"model": DEFAULT_MODEL},
+        lacks_few_captions,
+        offers=(),
+    ),
+    "llm-features": Agent(
+        "A linear learner on the model's embeddings of the states.",
+        llm_features.FeatureOptions,
+        llm_features.llm_features,
+        {"model": DEFAULT_MODEL, "alpha": 0.5, "planning_steps": 50},
+        partial(lacks_few_captions, exact=True),
+        offers=("actions",),
     ),
 }
+
+ROLES = {
+    "llm-reward": Role(
+        "Shapes by how well each state fits the task.",
+        scores.ScoreOptions,
+        scores.llm_reward,
+        "potential",
+        lacks=lacks_few_captions,
+        **SHAPED,
+    ),
+    "plan-shaping": Role(
+        "Shapes along the model's plan.", plans.PlanOptions, plans.plan_shaping, "potential", lacks=lacks_map, **SHAPED
+    ),
+    "reward-program": Role(
+        "The model writes potentials as code, and real returns choose among them.",
+        reward_programs.ProgramOptions,
+        reward_programs.reward_program,
+        "potential",
+        lacks=lacks_sandbox,
+        **SHAPED,
+    ),
+    "saycan": Role(
+        "Explores what the model finds useful and experience finds possible.",
+        saycan.SayCanOptions,
+        saycan.saycan,
+        "actions",
+        "planner",
+        lacks=lacks_few_captions,
+    ),
+    "lagr-seq": Role(
+        "Tries the model's suggestions first, and learns when to ask.",
+        ReasoningOptions,
+        lagr_seq.lagr_seq,
+        "actions",
+        "planner",
+    ),
+    "warm-start": Role(
+        "The model plays the first episodes.",
+        warm_start.WarmStartOptions,
+        warm_start.warm_start,
+        "actions",
+        "planner",
+        lacks=lacks_few_captions,
+    ),
+    "rafa": Role(
+        "Plans a shallow tree with the model, takes one step, and plans again.",
+        rafa.RafaOptions,
+        rafa.rafa,
+        "actions",
+        "planner",
+        lacks=lacks_map,
+    ),
+    "dyna-program": Role(
+        "The model also writes the dynamics as code, which real steps test and repair.",
+        world_programs.WorldProgramOptions,
+        world_programs.dyna_program,
+        "beliefs",
+        "dyna-trust",
+        lacks=lacks_sandbox,
+    ),
+    "envgen": Role(
+        "The model sets up practice where the learner is weak.",
+        envgen.EnvGenOptions,
+        envgen.envgen,
+        "practice",
+        "q-learning",
+    ),
+}
+
+
+def with_roles(learner: Agent, roles: Sequence[Role], defaults: dict[str, Any]) -> Agent:
+    """Returns the agent in which roles steer a learner. It asks the learner's model, or else the default one."""
+    summary = " ".join(role.summary for role in roles)
+    return compose(learner, roles, summary, {"model": DEFAULT_MODEL, **learner.defaults, **defaults})
+
+
+AGENTS |= {name: with_roles(AGENTS[role.learner], [role], role.defaults) for name, role in ROLES.items()}

@@ -1,22 +1,36 @@
-"""`dynallm.demo` and `dynallm.reproduce`: two ready-made experiments."""
+"""`dynallm.demo`, `dynallm.compare` and `dynallm.reproduce`: ready-made experiments."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dynallm.agents.registry import DEFAULT_MODEL, MEDIUM_MODEL, SMALL_MODEL
+from dynallm.agents import agent_named
+from dynallm.agents.registry import DEFAULT_MODEL, MEDIUM_MODEL, SHAPED, SMALL_MODEL
 from dynallm.api.probing import THESIS_WORLDS
 from dynallm.api.running import ModelLike, finish, folder_for, results_folder
 from dynallm.compiled import cores
 from dynallm.experiment.models import Models
-from dynallm.experiment.plan import make_cells
+from dynallm.experiment.plan import load_worlds, make_cells
 from dynallm.experiment.probe import ProbeSpec, plan_probes, run_probes
 from dynallm.experiment.runner import run_cells
 from dynallm.experiment.spec import make_spec, merged
 from dynallm.lm.options import ModelOptions
 from dynallm.report.results import Results
+from dynallm.worlds import WorldLike
 
 THESIS_AGENTS = ("q-learning", "dyna-q", "dyna-llm-thesis", "dyna-llm")
+COMPARED_WORLDS = ("shortcut", "dyna-maze", "four-rooms", "slippery-lake", "generated-1040")
+# The agents without a model. The last is the reward designers' learner.
+PLAIN: dict[str, dict[str, Any]] = {"planner-offset": {}, "planner": {}, SHAPED["learner"]: SHAPED["defaults"]}
+METHODS: dict[str, dict[str, Any]] = {
+    "llm-reward": {"signal": ["score", "similarity"]},
+    "plan-shaping": {"plan": ["whole", "partial"]},
+    "reward-program": {},
+    "llm-policy": {"reasoning": ["direct", "chain", "tree", "graph"]},
+    **{name: {} for name in ("rafa", "saycan", "lagr-seq", "warm-start", "llm-features", "advice")},
+    **{name: {} for name in ("dyna-program", "envgen", "planner-offset+llm-reward", "planner-offset+saycan")},
+    "dyna-trust+plan-shaping": {},
+}
 # Mean returns from Scheerder's published runs: 40 of each classical agent, and 10 of Dyna-LLM with TinyLlama.
 PUBLISHED = [
     ("shortcut", "Q-learning", 600, -97.6),
@@ -55,6 +69,49 @@ def demo(
         "its cost, not how it learns. dynallm reproduce runs it in full."
     )
     return _run_design("demo", spec, None, {"remark": remark}, out, cache, progress)
+
+
+def compare(
+    world: "WorldLike | Sequence[WorldLike] | None" = None,
+    agent: str | Sequence[str] | None = None,
+    model: ModelLike | None = None,
+    *,
+    base_url: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    cache: bool = True,
+    progress: bool = True,
+) -> Results:
+    """Runs each way of using a model, its control, and the agents without one. See `Results.comparison`.
+
+    Args:
+        world: The worlds. By default five.
+        agent: The methods. By default all that suit every world, in all their forms.
+        model: A name, a folder or a `LanguageModel`.
+        base_url: An OpenAI-compatible server.
+        set: Options, as for `run`.
+        out: The results folder.
+        cache: Whether to use the user's answer cache.
+        progress: Whether to show progress bars on standard error.
+    """
+    asked = make_spec(None, {"world": COMPARED_WORLDS if world is None else world, "agent": agent})
+    given = merged({}, set or {})
+    worlds = load_worlds(asked.world, given)
+
+    def unsuited(name: str) -> str | None:
+        own = agent_named(name)
+        return next(filter(None, (own.lacks(each.briefing, own.options()) for each in worlds)), None)
+
+    left_out = {name: lack for name in (*(() if asked.agent else METHODS), *PLAIN) if (lack := unsuited(name))}
+    chosen: dict[str, dict[str, Any]] = {name: {} for name in asked.agent} or METHODS
+    agents = {name: options for name, options in (PLAIN | chosen).items() if name not in left_out}
+    for name, options in agents.items():
+        controls = {"control": [False, True]} if "control" in agent_named(name).options.model_fields else {}
+        agents[name] = {key: value for key, value in (options | controls).items() if key not in given}
+    options = merged({"seeds": 10, "steps": 3000, "eval_every": 5, "eval_growth": 0.02, **agents}, given)
+    spec = {"world": asked.world, "agent": list(agents), "model": model, "base_url": base_url, "set": options}
+    remark = " ".join(f"{name} is left out: it needs {lack.partition('. Use')[0]}." for name, lack in left_out.items())
+    return _run_design("compare", spec, None, {"remark": remark} if remark else {}, out, cache, progress)
 
 
 def reproduce(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dynallm.agents import AGENTS
+from dynallm.agents import agent_named, agent_names
 from dynallm.worlds import catalogue
 
 
@@ -18,8 +18,10 @@ def listing() -> dict[str, list[dict[str, Any]]]:
                 "name": name,
                 "summary": agent.summary,
                 "model": agent.defaults.get("model"),
-                "options": agent.options().model_dump(mode="json"),
+                "options": {
+                    key: agent.defaults.get(key, field.default) for key, field in agent.options.model_fields.items()
+                },
             }
-            for name, agent in AGENTS.items()
+            for name, agent in ((name, agent_named(name)) for name in agent_names())
         ],
     }

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from dynallm.cli import cache, demo, export, listing, probe, report, reproduce, run, solve
+from dynallm.cli import cache, compare, demo, explain, export, finetune, listing, probe, report, reproduce, run, solve
 from dynallm.errors import Incomplete, Stopped, UserError
 
 app = typer.Typer(
@@ -17,10 +17,13 @@ app = typer.Typer(
 for command in (
     demo.demo,
     run.run,
+    compare.compare,
     reproduce.reproduce,
     solve.solve,
     probe.probe,
     report.report,
+    explain.explain,
+    finetune.finetune,
     export.export,
     cache.cache,
 ):

@@ -13,6 +13,7 @@ Models = Annotated[
     list[str] | None,
     Option("--model", metavar="M", help="A Hugging Face name or a folder; with --base-url, a server's model. Repeats."),
 ]
+Model = Annotated[str | None, Option("--model", metavar="M", help="A Hugging Face name or a folder.")]
 BaseUrl = Annotated[
     str | None, Option(metavar="URL", help="An OpenAI-compatible server, such as http://localhost:8000/v1.")
 ]

@@ -35,6 +35,17 @@ PROBE_COLUMNS = (
     "invalid",
     "seconds",
 )
+COMPARISON_COLUMNS = (
+    "world",
+    "method",
+    "steps",
+    "control",
+    "against it",
+    "best_without_a_model",
+    "against it",
+    "tokens",
+    "seconds",
+)
 
 
 def print_json(data: dict[str, Any]) -> None:
@@ -42,12 +53,17 @@ def print_json(data: dict[str, Any]) -> None:
     typer.echo(json.dumps(data, allow_nan=False))
 
 
+def printable(text: str) -> str:
+    """Control characters in a user's or a model's text are shown, not obeyed."""
+    return text if text.isprintable() else repr(text)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Prints aligned columns, never cut short. Control characters in a label are shown, not obeyed."""
+    """Prints aligned columns, never cut short."""
     from dynallm.report.numbers import number_text
 
     def text(cell: Any) -> str:
-        return (cell if cell.isprintable() else repr(cell)) if isinstance(cell, str) else number_text(cell)
+        return printable(cell) if isinstance(cell, str) else number_text(cell)
 
     body = list(rows)
     lines = [[name.replace("_", " ") for name in header], *([text(cell) for cell in row] for row in body)]
@@ -78,11 +94,29 @@ def print_results(work: Callable[[], "Results"], as_json: bool) -> None:
 def _print(results: "Results", as_json: bool, problem: dict[str, str]) -> None:
     remark = {"remark": results.facts["remark"]} if "remark" in results.facts else {}
     if as_json:
-        probe = {"probe": results.probe} if results.probe else {}
-        return print_json({"out": str(results.out), "results": results.results, **probe, **remark, **problem})
+        parts = {key: rows for key in ("probe", "comparison") if (rows := getattr(results, key))}
+        return print_json({"out": str(results.out), "results": results.results, **parts, **remark, **problem})
     for columns, rows in ((RUN_COLUMNS, results.results), (PROBE_COLUMNS, results.probe)):
         if rows:
             print_table(columns, ([row[key] for key in columns] for row in rows))
+    if results.comparison:
+        typer.echo("")
+        print_table(COMPARISON_COLUMNS, map(_compared, results.comparison))
     page = results.out / "report.html"
     current = page.exists() and not problem and page.stat().st_mtime >= (results.out / "curves.csv").stat().st_mtime
     typer.echo("\n".join(["", *remark.values(), f"Report: {page}" if current else f"Results: {results.out}"]))
+
+
+def _compared(row: dict[str, Any]) -> list[Any]:
+    def steps(key: str) -> str:
+        median, low, high = (
+            "unsolved" if each is None else f"{each:,.0f}" for each in (row[key], *row[f"{key}_interval"])
+        )
+        return median if row[key] is None else f"{median} ({low} to {high})"
+
+    def against(key: str) -> str:
+        return (row[f"against_{key}"] or "-") + (f", gain {row[f'{key}_gain']:.2f}" if row[f"{key}_gain"] else "")
+
+    best = f"{row['best']}: {steps('best_steps')}" if row["best"] else "-"
+    own = [row["world"], row["method"], steps("steps")]
+    return [*own, steps("control_steps"), against("control"), best, against("best"), row["tokens"], row["seconds"]]

@@ -13,7 +13,8 @@ def probe(
     world: flags.Worlds = None,
     model: flags.Models = None,
     style: Annotated[
-        list[str] | None, Option(help="thesis-old, thesis, history, same-action or rules; all by default. Repeats.")
+        list[str] | None,
+        Option(help="thesis-old, thesis, history, same-action, described or rules; all by default. Repeats."),
     ] = None,
     questions: Annotated[int | None, Option(metavar="N", help="Questions a world: 120.")] = None,
     seed: Annotated[int, Option(help="The seed of the questions.")] = 0,

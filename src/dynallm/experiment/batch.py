@@ -41,6 +41,7 @@ def run_batch(
     """Runs seeds in step, so that their questions share the model's passes. One that fails does not stop the rest."""
     meter, started = Meter(running=len(seeds)), time.perf_counter()
     batch = Batch(usage=meter.usage)
+    used: dict[Question, Answer] = {}
 
     def fail(failed: list[int], error: Exception) -> None:
         message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
@@ -58,6 +59,7 @@ def run_batch(
         before = meter.usage.seconds
         answers = client.ask(questions, meter.usage)
         meter.waited += (meter.usage.seconds - before) / meter.running
+        used.update(zip(questions, answers, strict=True))
         return answers
 
     try:
@@ -69,6 +71,9 @@ def run_batch(
         fail([seed for seed in seeds if seed not in settled], error)
     if batch.stop or batch.failures:
         # The runs that were cut off will start again, and count these a second time.
-        batch.usage.invalid = batch.usage.skipped = 0
+        batch.usage.invalid = 0
+    if batch.runs:
+        batch.usage.tokens_used = sum(answer.prompt_tokens + answer.generated_tokens for answer in used.values())
+    batch.usage += meter.of_finished
     batch.seconds = time.perf_counter() - started
     return batch

@@ -16,8 +16,9 @@ import numpy as np
 from dynallm.errors import Stopped, UserError
 from dynallm.experiment.batch import Batch, run_batch
 from dynallm.experiment.plan import Cell
-from dynallm.lm import Answer, Choice, LanguageModel, Question
+from dynallm.lm import Answer, LanguageModel, Question
 from dynallm.lm.options import ModelOptions, open_model
+from dynallm.lm.protocol import answer_batch
 
 CONNECT_SECONDS = 10
 WAIT_FOR_A_WORKER_SECONDS = 3600
@@ -108,7 +109,7 @@ class ClusterModel:
         ]
         return [answer for task in tasks for answer in _result(task)]
 
-    generate = score
+    generate = embed = score
 
 
 def _result(task: Any) -> Any:
@@ -157,4 +158,4 @@ def _answer(
             raise UserError(
                 f"The workers hold different copies of {name}: {model.identity} and {identity}. Give them the same."
             )
-        return model.score(questions) if isinstance(questions[0], Choice) else model.generate(questions)
+        return answer_batch(model, questions)

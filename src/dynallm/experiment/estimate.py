@@ -11,7 +11,7 @@ import numpy as np
 from dynallm.errors import UserError
 from dynallm.experiment.batch import run_batch
 from dynallm.experiment.plan import Cell
-from dynallm.lm import Answer, Choice, Completion, LanguageModel
+from dynallm.lm import Answer, Choice, Completion, Embedding, LanguageModel
 from dynallm.lm.client import Client
 from dynallm.lm.prefixes import shared_length
 from dynallm.lm.protocol import RemoteModel
@@ -48,6 +48,10 @@ class Understudy:
             Answer(text, (), self._read(each.prompt, text), len(TOKEN.findall(text)))
             for each, text in zip(completions, texts, strict=True)
         ]
+
+    def embed(self, texts: Sequence[Embedding]) -> list[Answer]:
+        """Answers with the text's length."""
+        return [Answer(scores=(1.0, len(text.prompt)), prompt_tokens=self._read(text.prompt, "")) for text in texts]
 
     def _read(self, prompt: str, ending: str) -> int:
         shared = max(shared_length(prompt, earlier) for earlier in self._recent)

@@ -57,11 +57,14 @@ def register(store: Store, folder: Path, cells: Sequence[Cell]) -> list[int]:
     """Returns each cell's id, adding the new ones. If any conflicts with what is stored, nothing changes."""
     # A first attempt that never got going, say with a model that would not load, is no reason to refuse a second.
     wanted = {(cell.world.name, cell.label): cell.definition for cell in cells}
-    for old_cell in store.cells():
-        differs = wanted.get((old_cell.world, old_cell.agent), old_cell.definition) != old_cell.definition
-        if differs and not old_cell.usage.calls and not store.seeds(old_cell.id).size:
-            store.forget(old_cell.id)
-    stored = {(cell.world, cell.agent): cell.definition for cell in store.cells()}
+    abandoned = {
+        old.id
+        for old in store.cells()
+        if wanted.get((old.world, old.agent), old.definition) != old.definition
+        and not old.usage.calls
+        and not store.seeds(old.id).size
+    }
+    stored = {(cell.world, cell.agent): cell.definition for cell in store.cells() if cell.id not in abandoned}
     digests = {world: definition["world digest"] for (world, _), definition in stored.items()}
     for cell in cells:
         if digests.get(cell.world.name, cell.fingerprint) != cell.fingerprint:
@@ -79,6 +82,8 @@ def register(store: Store, folder: Path, cells: Sequence[Cell]) -> list[int]:
                 f"{folder} holds other results for {cell.label} on {cell.world.name}: {'; '.join(differences)}. "
                 "Choose another --out, or repeat the stored settings."
             )
+    for each in abandoned:
+        store.forget(each)
     new_worlds = {cell.world.name: cell.world for cell in cells if cell.world.name not in digests}
     store.add(
         {name: WorldView.of(world) for name, world in new_worlds.items()},

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dynallm.agents import AGENTS
+from dynallm.agents import AGENTS, agent_named
 from dynallm.compiled import Ints
 from dynallm.errors import UserError, suggestion
 from dynallm.experiment.spec import RunOptions, Spec, merged
@@ -88,8 +88,7 @@ def make_cells(spec: Spec, open_model: ModelOpener) -> list[Cell]:
     if not spec.world or not spec.agent:
         raise UserError("Name at least one --world and one --agent. `dynallm list` shows both.")
     for name in spec.agent:
-        if not isinstance(name, str) or name not in AGENTS:
-            raise UserError(f"There is no agent {name!r}. {suggestion(str(name), AGENTS)}")
+        agent_named(str(name))
     agents = list(dict.fromkeys(spec.agent))
     options = merged({}, spec.options)
     _check_names(options, agents)
@@ -102,8 +101,8 @@ def make_cells(spec: Spec, open_model: ModelOpener) -> list[Cell]:
         fingerprint = fingerprint_of(world)
         for name, label, values in variants:
             briefed = load_world(world, briefing=str(values["briefing"])) if "briefing" in values else world
-            own = AGENTS[name].options.parse(_among(values, AGENTS[name].options.model_fields), name)
-            if lack := AGENTS[name].lacks(briefed.briefing, own):
+            own = agent_named(name).options.parse(_among(values, agent_named(name).options.model_fields), name)
+            if lack := agent_named(name).lacks(briefed.briefing, own):
                 raise UserError(f"{name} cannot run on {world.name}: it needs {lack}.")
             design = RunOptions.parse(_among(values, RunOptions.model_fields), "The experiment")
             where = ModelOptions.parse(_among(values, ModelOptions.model_fields), "The model")
@@ -116,9 +115,9 @@ def make_cells(spec: Spec, open_model: ModelOpener) -> list[Cell]:
 
 def _keys_of(agent: str) -> set[str]:
     return {
-        *AGENTS[agent].options.model_fields,
+        *agent_named(agent).options.model_fields,
         *RunOptions.model_fields,
-        *(MODEL_KEYS if AGENTS[agent].uses_model else ()),
+        *(MODEL_KEYS if agent_named(agent).uses_model else ()),
     }
 
 
@@ -134,7 +133,7 @@ def _check_names(options: Mapping[str, Any], agents: list[str]) -> None:
                 raise UserError(
                     f"{key} has no option {min(unknown)!r}. {suggestion(min(unknown), sorted(_keys_of(key)))}"
                 )
-        elif key in AGENTS:
+        elif key in AGENTS or "+" in key:
             raise UserError(
                 f"There are options for {key}, which this run lacks. Add --agent {key}, and write {key}.OPTION=VALUE."
             )
@@ -165,7 +164,7 @@ def _shown(value: Any) -> str:
 
 
 def _variants(agent: str, options: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    values = {**AGENTS[agent].defaults, **_among(options, _keys_of(agent)), **options.get(agent, {})}
+    values = {**agent_named(agent).defaults, **_among(options, _keys_of(agent)), **options.get(agent, {})}
     return ((agent, label, chosen) for label, chosen in _sweep(agent, values))
 
 

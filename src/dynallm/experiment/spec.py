@@ -101,7 +101,7 @@ def make_spec(file: str | Path | None, given: Mapping[str, Any]) -> Spec:
         )
 
     def located(options: Mapping[str, Any]) -> dict[str, Any]:
-        paths = {key: beside(value) for key, value in options.items() if key in ("template", "model")}
+        paths = {key: beside(value) for key, value in options.items() if key in ("template", "rules", "model")}
         return {
             **{key: located(value) if isinstance(value, dict) else value for key, value in options.items()},
             **paths,
@@ -134,8 +134,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set {assignment} has no option and value. Write it as --set alpha=0.5.")
+        is_text = key.strip().rpartition(".")[2] in ("description", "advice")
         try:
-            value = tomllib.loads(f"value = {text}")["value"] if key.strip() != "description" else text
+            value = tomllib.loads(f"value = {text}")["value"] if not is_text else text
         except tomllib.TOMLDecodeError:
             value = {"true": True, "false": False}.get(text.strip().lower(), text.strip())
         options = merged(options, {key.strip(): value})

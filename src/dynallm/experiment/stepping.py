@@ -10,6 +10,7 @@ from dynallm.compiled import Flags, Floats
 from dynallm.errors import UserError
 from dynallm.experiment.plan import Cell
 from dynallm.learning import loop
+from dynallm.learning.learner import PAUSED
 from dynallm.learning.loop import CLOCK, Evaluator, Run, loops_of
 
 
@@ -97,6 +98,8 @@ class SimulatorStepper(TableStepper):
             elif action is None:
                 mail[0] = loop.CONTINUE
                 action = serve()
+            if action == PAUSED:
+                break
             state, reward, terminated, truncated, mask = step(action)
             if mask is not None and not terminated:
                 self._reveal(state, mask)
@@ -105,10 +108,10 @@ class SimulatorStepper(TableStepper):
             age = -1 if terminated or truncated or age + 1 == limit else age + 1
             mail[0] = loop.LEARN_ENDING if terminated else loop.LEARN_AND_CONTINUE if left and age >= 0 else loop.LEARN
             mail[1], mail[2] = state, reward
-            if (action := serve()) == loop.PAUSED:
+            if (action := serve()) == PAUSED:
                 break
         self._run.now["age"] = age
-        return action == loop.PAUSED
+        return action == PAUSED
 
     def _reveal(self, state: int, mask: Any) -> None:
         if mask is not None:

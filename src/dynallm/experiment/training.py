@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dynallm.agents import AGENTS, Learner, Start
+from dynallm.agents import Learner, Start, agent_named
 from dynallm.experiment.plan import Cell
 from dynallm.experiment.records import Finished
 from dynallm.experiment.stepping import SimulatorStepper, TableStepper
@@ -22,9 +22,17 @@ AGENT, WORLD, EVALUATION = range(3)
 
 @dataclass
 class Meter:
-    """Shared by runs that advance in step. `waited` is each one's share of the time that the model has taken."""
+    """Shared by runs that advance in step.
+
+    Attributes:
+        usage: The model's bill.
+        of_finished: What the agents counted in the runs that have finished.
+        waited: Each run's share of the time that the model has taken.
+        running: The runs under way.
+    """
 
     usage: Usage = field(default_factory=Usage)
+    of_finished: Usage = field(default_factory=Usage)
     waited: float = 0.0
     running: int = 0
 
@@ -33,7 +41,8 @@ def train(cell: Cell, seed: int, meter: Meter, progress: Callable[[int], None]) 
     """Runs one seed. The result depends on the cell, the seed and the model's answers, and on nothing else."""
     seeds = [np.random.SeedSequence(cell.design.seed, spawn_key=(seed, part)) for part in (AGENT, WORLD, EVALUATION)]
     briefing, steps = cell.world.briefing, cell.design.steps
-    learner, spent = AGENTS[cell.agent].start(Start(briefing, steps, seeds[AGENT], meter.usage), cell.options), 0.0
+    start = Start(briefing, steps, seeds[AGENT])
+    learner, spent = agent_named(cell.agent).start(start, cell.options), 0.0
     if isinstance(learner, Generator):
         learner, spent = yield from _timed(learner, meter)
     assert isinstance(learner, Learner)
@@ -55,6 +64,7 @@ def train(cell: Cell, seed: int, meter: Meter, progress: Callable[[int], None]) 
     greedy, values = stepper.final_policy()
     seconds = np.append(run.seconds, now["seconds"])
     trust = run.trust if cell.model else run.trust[:, :0]
+    meter.of_finished += start.usage
     return Finished(seed, float(now["online_return"]), run.returns, seconds, trust, greedy, values, learner.notes())
 
 

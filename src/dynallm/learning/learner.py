@@ -8,6 +8,9 @@ import numpy as np
 from dynallm.compiled import Flags, Floats, inlined
 from dynallm.mdp.sampling import Stream, below, stream
 
+# What `act` returns to pause.
+PAUSED = -1
+
 
 class Core(NamedTuple):
     """The part of its memory that every learner has, as its field `core`.
@@ -44,7 +47,7 @@ class Algorithm(NamedTuple):
     """Three functions that Numba can compile, each taking the learner's memory first.
 
     Attributes:
-        act: Returns the action to take in a state.
+        act: Returns the action to take in a state, or `PAUSED` to be asked again once the roles have had their say.
         learn: Takes a real `Transition`. Returns True to pause until a role has supplied a model's answers.
         conclude: Brings `core.q` up to date before an evaluation. It must not change what the learner does next.
     """

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynallm.compiled import Flags, Floats, Ints, Records, inlined, inner, kernel, records
-from dynallm.learning.learner import Algorithm, Core, Transition, best_value
+from dynallm.learning.learner import PAUSED, Algorithm, Core, Transition, best_value
 from dynallm.mdp import sampling
 from dynallm.mdp.episodes import Occupancy, expected_return, sampled_return
 from dynallm.mdp.model import Table
@@ -146,7 +146,6 @@ class Loops(NamedTuple):
 
 # What a mailbox can ask, in its first slot; the next two hold a state and a reward.
 START, CONTINUE, LEARN_AND_CONTINUE, LEARN, LEARN_ENDING = range(5)
-PAUSED = -1
 
 
 @cache
@@ -172,6 +171,9 @@ def loops_of(algorithm: Algorithm) -> Loops:
                         now.state, now.age = sampling.start_state(table, sampling.uniform(run.world_random)), 0
                         _reveal(table, memory.core, now.state)
                     now.action = act(memory, now.state)
+                    if now.action == PAUSED:
+                        paused = True
+                        break
                     following, reward, ended = sampling.step(
                         table, now.state, now.action, sampling.uniform(run.world_random)
                     )
@@ -201,4 +203,6 @@ def loops_of(algorithm: Algorithm) -> Loops:
     # Cached closures of one name would clash when loaded into one process.
     for function in (train, serve, bring_up_to_date):
         function.__qualname__ = f"{learn.__module__}.{learn.__name__}.{function.__name__}".replace(".", "_")
-    return Loops(kernel(train), kernel(serve), kernel(bring_up_to_date))
+    # The cache on disk notices edits to this package only.
+    ours = all(function.__module__.startswith("dynallm.") for function in algorithm)
+    return Loops(kernel(train, ours), kernel(serve, ours), kernel(bring_up_to_date, ours))

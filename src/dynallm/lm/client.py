@@ -5,11 +5,19 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
-from typing import Any
 
 from dynallm.errors import Stopped
 from dynallm.lm.cache import AnswerCache, key_of
-from dynallm.lm.protocol import Answer, Choice, Completion, LanguageModel, Question, RemoteModel
+from dynallm.lm.protocol import (
+    Answer,
+    Choice,
+    Completion,
+    Embedding,
+    LanguageModel,
+    Question,
+    RemoteModel,
+    answer_batch,
+)
 
 QUESTIONS_PER_SAVE = 64
 
@@ -27,6 +35,7 @@ class Usage:
         skipped: The planning updates given up after too many invalid answers.
         seconds: The time spent waiting for the model.
         scoring: The ways in which the options of a choice were scored.
+        tokens_used: The tokens of the distinct questions, cached or not, counted anew for each batch of seeds.
     """
 
     calls: int = 0
@@ -37,6 +46,7 @@ class Usage:
     skipped: int = 0
     seconds: float = 0.0
     scoring: list[str] = field(default_factory=list)
+    tokens_used: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         total = Usage(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
@@ -80,17 +90,16 @@ class Client:
 
     def __init__(self, model: LanguageModel, caches: Sequence[AnswerCache] = (), budget: Budget | None = None) -> None:
         self.model, self.caches, self.budget = model, caches, budget or Budget()
-        self._known: dict[bytes, Answer] = {}
+        self._known: dict[Question, Answer] = {}
         self._remote = model if isinstance(model, RemoteModel) else None
 
     def ask(self, questions: Sequence[Question], usage: Usage | None = None) -> list[Answer]:
         """Returns an answer for each question, and adds the cost to `usage`."""
         usage, identity = usage or Usage(), self.model.identity
-        keys = {question: key_of(identity, question) for question in dict.fromkeys(questions)}
-        fresh = [question for question, key in keys.items() if key not in self._known]
-        unanswered = self._recall({keys[question]: question for question in fresh}) if fresh else []
+        keys = {each: key_of(identity, each) for each in dict.fromkeys(questions) if each not in self._known}
+        unanswered = self._recall({key: question for question, key in keys.items()}) if keys else []
         usage.cache_hits += len(questions) - len(unanswered)
-        for kind in (Choice, Completion):
+        for kind in (Choice, Completion, Embedding):
             waiting = deque(
                 sorted((each for each in unanswered if isinstance(each, kind)), key=lambda each: each.prompt)
             )
@@ -99,7 +108,7 @@ class Client:
                 count = self.budget.affordable(batch, self._cost)
                 waiting.extendleft(reversed(batch[count:]))
                 self._buy({keys[question]: question for question in batch[:count]}, usage)
-        answers = [self._known[keys[question]] for question in questions]
+        answers = [self._known[question] for question in questions]
         usage.invalid += sum(not answer.valid for answer in answers)
         usage.scoring = sorted({*usage.scoring, *(answer.method for answer in answers if answer.method)})
         return answers
@@ -110,8 +119,8 @@ class Client:
             found = [(key, question, answer) for key, question in questions.items() if (answer := cache.get(key))]
             for earlier in self.caches[:depth] if found else ():
                 earlier.put(self.model.identity, found)
-            for key, _, answer in found:
-                self._known[key] = answer
+            for key, question, answer in found:
+                self._known[question] = answer
                 del questions[key]
         return list(questions.values())
 
@@ -123,8 +132,8 @@ class Client:
         try:
             for arrived in self._arrivals(list(questions.values())):
                 bought = [(keys[index], questions[keys[index]], answer) for index, answer in arrived]
-                for key, _, answer in bought:
-                    self._known[key] = answer
+                for _, question, answer in bought:
+                    self._known[question] = answer
                     self.budget.calls += 1
                     self.budget.tokens += answer.prompt_tokens + answer.generated_tokens
                     usage.calls += 1
@@ -137,9 +146,8 @@ class Client:
         finally:
             usage.seconds += time.perf_counter() - started
 
-    def _arrivals(self, questions: list[Any]) -> Iterator[list[tuple[int, Answer]]]:
+    def _arrivals(self, questions: list[Question]) -> Iterator[list[tuple[int, Answer]]]:
         if self._remote:
             yield from ([arrived] for arrived in self._remote.as_answered(questions))
         else:
-            answer = self.model.score if isinstance(questions[0], Choice) else self.model.generate
-            yield list(zip(range(len(questions)), answer(questions), strict=True))
+            yield list(zip(range(len(questions)), answer_batch(self.model, questions), strict=True))

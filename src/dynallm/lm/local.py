@@ -12,7 +12,7 @@ from dynallm.errors import UserError
 from dynallm.lm import checkpoint
 from dynallm.lm.drafting import Decoding, guess
 from dynallm.lm.prefixes import shared_length
-from dynallm.lm.protocol import Answer, Choice, Completion
+from dynallm.lm.protocol import Answer, Choice, Completion, Embedding
 from dynallm.lm.readers import Branch, Reader, Tokens, reader_for
 
 # Attention within a pass costs the square of its length. A CPU is busy with a few hundred tokens; a GPU needs many.
@@ -93,6 +93,21 @@ class LocalModel:
             Answer(completion.through_stop(text) or text, (), len(each.prompt), len(each.written))
             for completion, each, text in zip(completions, decodings, texts, strict=True)
         ]
+
+    @torch.inference_mode()
+    def embed(self, texts: Sequence[Embedding]) -> list[Answer]:
+        """Returns the mean of the last hidden states over each text, less the first token's, which dwarfs the rest."""
+        encoded = self._encode([text.prompt for text in texts])
+        vectors: dict[int, list[float]] = {}
+        self._check_fit(max(map(len, encoded)))
+        for length in set(map(len, encoded)):
+            same = [index for index, tokens in enumerate(encoded) if len(tokens) == length]
+            inputs = torch.tensor([encoded[index] for index in same], device=self._device)
+            hidden = self.loaded[0].base_model(inputs, use_cache=False).last_hidden_state[:, length > 1 :]
+            vectors |= dict(
+                zip(same, hidden.float().mean(1).cpu().numpy().astype(float).round(5).tolist(), strict=True)
+            )
+        return [Answer(scores=tuple(vectors[index]), prompt_tokens=len(each)) for index, each in enumerate(encoded)]
 
     def _decoding(self, completion: Completion) -> Decoding:
         if completion.schema:

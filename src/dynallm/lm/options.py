@@ -6,12 +6,12 @@ from typing import Literal
 from pydantic import Field
 
 from dynallm.errors import UserError
-from dynallm.lm.protocol import Answer, Choice, Completion, LanguageModel
+from dynallm.lm.protocol import Answer, LanguageModel, Question
 from dynallm.settings import Settings
 
 
-class ModelOptions(Settings):
-    """Where and how a model runs."""
+class DeviceOptions(Settings):
+    """How a model runs in this process."""
 
     device: str = Field(
         "auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="`cpu`, `mps`, `cuda` or `cuda:N`."
@@ -19,6 +19,11 @@ class ModelOptions(Settings):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
         "auto", description="`auto` is bfloat16 where the hardware computes in it, and float32 elsewhere."
     )
+
+
+class ModelOptions(DeviceOptions):
+    """Where and how a model runs."""
+
     base_url: str | None = Field(None, description="An OpenAI-compatible server, as `--base-url` gives it.")
     api_key_env: str | None = Field(
         None,
@@ -49,10 +54,10 @@ class Replayed:
     def __init__(self, identity: dict[str, str]) -> None:
         self.identity = identity
 
-    def score(self, choices: Sequence[Choice | Completion]) -> list[Answer]:
+    def score(self, choices: Sequence[Question]) -> list[Answer]:
         """Refuses, since a question that gets this far is not on record."""
         raise UserError(
             "The replayed folder lacks an answer that this run needs. Use its spec, or run without --replay."
         )
 
-    generate = score
+    generate = embed = score

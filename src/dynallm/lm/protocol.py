@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dynallm.errors import UserError
 
 CHARACTERS_PER_TOKEN = 2
 
@@ -56,7 +58,19 @@ class Completion:
         return text[: match.end()] if match else None
 
 
-Question = Choice | Completion
+@dataclass(frozen=True)
+class Embedding:
+    """Which vector stands for this text?"""
+
+    prompt: str
+
+    @property
+    def most_tokens(self) -> int:
+        """A generous estimate of what asking costs."""
+        return len(self.prompt) // CHARACTERS_PER_TOKEN + 2
+
+
+Question = Choice | Completion | Embedding
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,8 @@ class Answer:
 
     Attributes:
         text: The answer to a `Completion`.
-        scores: The answer to a `Choice`: a log-probability for each option, up to a shared constant.
+        scores: The answer to a `Choice`: a log-probability for each option, up to a shared constant. The answer to
+            an `Embedding`: the vector.
         prompt_tokens: The length of the prompt, as a server would bill it.
         generated_tokens: The tokens that the model wrote.
         method: How the scores were obtained.
@@ -99,6 +114,23 @@ class LanguageModel(Protocol):
 
     def generate(self, completions: Sequence[Completion]) -> list[Answer]:
         """Continues each prompt."""
+
+
+@runtime_checkable
+class Embedder(LanguageModel, Protocol):
+    """A back end that also has embeddings."""
+
+    def embed(self, texts: Sequence[Embedding]) -> list[Answer]:
+        """Returns a vector for each text."""
+
+
+def answer_batch(model: LanguageModel, questions: Sequence[Any]) -> list[Answer]:
+    """Puts questions of one kind to the method that answers them."""
+    if not isinstance(questions[0], Embedding):
+        return model.score(questions) if isinstance(questions[0], Choice) else model.generate(questions)
+    if not isinstance(model, Embedder):
+        raise UserError(f"The model {model.identity['name']} has no `embed` method, and this agent needs embeddings.")
+    return model.embed(questions)
 
 
 @runtime_checkable

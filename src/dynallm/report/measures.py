@@ -51,6 +51,11 @@ class Series:
         """The name of the language model, if there is one."""
         return str(self.cell.definition["model"]["name"]) if "model" in self.cell.definition else None
 
+    @property
+    def is_control(self) -> bool:
+        """Whether it is a method with the model's part taken out or spoilt."""
+        return self.cell.definition.get("control") is True
+
     def steps_to_solve(self, within: float = math.inf) -> Floats | None:
         """Returns each seed's first evaluated step from which it stays near the optimum; infinity if there is none.
 

@@ -1,8 +1,7 @@
 """The report: one HTML file that needs no network, and its figures as PNG and PDF."""
 
-import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import cycle, islice
@@ -17,6 +16,8 @@ from dynallm.experiment.folder import replacing
 from dynallm.experiment.records import Finished
 from dynallm.experiment.store import Store
 from dynallm.report import canvas, curves, maps
+from dynallm.report.comparison import comparison
+from dynallm.report.files import file_name
 from dynallm.report.measures import Series
 from dynallm.report.numbers import number_text
 from dynallm.report.probing import research_answers
@@ -27,6 +28,7 @@ from dynallm.report.verdict import gain_by_part, ranked, verdict
 MOST_WORLDS_DRAWN = 8
 MOST_AGENTS_DRAWN = len(canvas.COLOURS)
 MOST_BELIEFS_DRAWN = 3
+MOST_WRITERS_SHOWN = 12
 MOST_POLICY_ROWS = 40
 MOST_RUNS_AVERAGED = 200
 
@@ -56,6 +58,7 @@ def write_report(sources: Sequence[Results], out: Path) -> Path:
         failures=[line for source in sources for line in source.facts.get("failures", ())],
         probe=[row for source in sources for row in source.probe],
         answers=research_answers(facts["probe"], everything) if "probe" in facts and everything else [],
+        explanations=[each for source in sources for each in source.facts.get("explanations", ())],
         published=facts.get("published"),
         versions=facts.get("versions", []),
     )
@@ -77,6 +80,8 @@ def _world(number: int, group: list[Series], origins: dict[int, Path], out: Path
         "rows": rows,
         "verdict": verdict(group),
         "gain": gain_by_part(group),
+        "comparison": comparison(group),
+        "written": list(islice(_written(group, origins), MOST_WRITERS_SHOWN)),
         "figures": {},
     }
     world |= {"beliefs": [], "policies": [], "omitted": max(len(group) - MOST_AGENTS_DRAWN, 0)}
@@ -84,11 +89,9 @@ def _world(number: int, group: list[Series], origins: dict[int, Path], out: Path
         return world
 
     def saved(figure: Figure, kind: str) -> str:
-        return canvas.save(
-            figure, out / "figures" / f"{number}-{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:40]}-{kind}"
-        )
+        return canvas.save(figure, out / "figures" / f"{number}-{file_name(name)}-{kind}")
 
-    best = {id(series) for series in ranked(group)[:MOST_AGENTS_DRAWN]}
+    best = {id(series) for series in sorted(ranked(group), key=lambda each: each.is_control)[:MOST_AGENTS_DRAWN]}
     drawn = [series for series in group if id(series) in best]
     colours = dict(zip((series.agent for series in drawn), cycle(canvas.COLOURS), strict=False))
     runs: list[list[Finished]] = []
@@ -122,13 +125,30 @@ def _world(number: int, group: list[Series], origins: dict[int, Path], out: Path
     world["beliefs"] = [
         {
             "agent": series.agent,
-            "description": series.cell.definition["description"],
+            "told": _told(series.cell.definition),
             "rules": own[0].notes["rules"],
             "figure": saved(_beliefs(layout, series, own), f"beliefs-{index}"),
         }
         for index, (series, own) in enumerate(believers[:MOST_BELIEFS_DRAWN], 1)
     ]
     return world | {"figures": figures}
+
+
+def _written(group: list[Series], origins: dict[int, Path]) -> Iterator[dict[str, Any]]:
+    """Yields the plans and programs of each agent's first run, and the answers that it had to reject."""
+    for series in group:
+        if "control" in series.cell.definition:
+            with closing(Store(origins[id(series)], readonly=True)) as store:
+                notes = next(store.runs(series.cell.id)).notes
+            if "written" in notes or "invalid" in notes:
+                yield {"agent": series.agent, "kept": notes.get("written", []), "rejected": notes.get("invalid", [])}
+
+
+def _told(definition: dict[str, Any]) -> str:
+    if definition.get("rules"):
+        return f"These rules come from the file {definition['rules']}."
+    words = definition["description"] if definition.get("advice") is None else definition["advice"]
+    return f"It was told: {words or 'nothing but the names of the actions.'}"
 
 
 def _beliefs(layout: Sequence[str], series: Series, runs: list[Finished]) -> Figure:

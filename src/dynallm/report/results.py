@@ -1,8 +1,5 @@
 """A results folder, as tables."""
 
-import csv
-import io
-import json
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
@@ -12,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dynallm.errors import UserError, suggestion
-from dynallm.experiment.folder import replacing
-from dynallm.experiment.store import Store
+from dynallm.experiment.records import Finished
+from dynallm.experiment.store import Store, StoredCell
 from dynallm.mdp import Policy
-from dynallm.mdp.spreadsheet import as_text, write_sheet
+from dynallm.report.files import write_files
 from dynallm.report.measures import Series
 
 if TYPE_CHECKING:
@@ -61,6 +58,18 @@ class Results:
 
         return summarise(self.facts["probe"])
 
+    @cached_property
+    def comparison(self) -> list[dict[str, Any]]:
+        """Each method whose control was run too, beside that control and the best agent without a model."""
+        if not any(cell.definition.get("control") is True for cell in self._cells):
+            return []
+        from dynallm.report.comparison import comparison  # Importing SciPy's statistics is slow.
+
+        every = list(self.series())
+        return [
+            row for world in self._views for row in comparison([each for each in every if each.cell.world == world])
+        ]
+
     def table(self) -> "pd.DataFrame":
         """Returns the summaries as a DataFrame: those of the runs or, if there are none, of the probe."""
         import pandas as pd
@@ -96,46 +105,18 @@ class Results:
             if wanted not in names and (wanted is not None or len(names) != 1):
                 raise UserError(f"Name one {kind} of {self.out}. {suggestion(wanted or '', names)}")
             cells = [cell for cell in cells if wanted in (None, getattr(cell, kind))]
-        with closing(Store(self.out, readonly=True)) as store:
-            run = next(store.runs(cells[0].id, seed), None)
-        if run is None or run.seed != seed:
-            raise UserError(
-                f"{self.out} has no seed {seed} of {cells[0].agent} on {cells[0].world}. Seeds count from 0."
-            )
-        view = self._views[cells[0].world]
+        run, view = self.run(cells[0], seed), self._views[cells[0].world]
         return Policy.from_matrix(run.greedy / run.greedy.sum(axis=1, keepdims=True).clip(1), view.states, view.actions)
 
-    def export(self) -> None:
-        """Writes `curves.csv`, `spec.json` and the log of invalid answers, from the store."""
+    def run(self, cell: StoredCell, seed: int) -> Finished:
+        """Returns all that is kept of one run."""
         with closing(Store(self.out, readonly=True)) as store:
-            with replacing(self.out / "curves.csv") as file:
-                file.write("world,agent,seed,step,return,seconds\n")
-                for cell in self._cells:
-                    names = io.StringIO()
-                    csv.writer(names).writerow([as_text(cell.world), as_text(cell.agent)])
-                    start = names.getvalue().removesuffix("\r\n").replace("%", "%%")
-                    lines = "".join(f"{start},%d,{step},%.12g,%.6g\n" for step in cell.checkpoints)
-                    values = np.empty((len(cell.checkpoints), 3))
-                    for values[:, 0], _, values[:, 1], seconds in store.curves(cell.id):
-                        values[:, 2] = seconds[:-1]
-                        file.write(lines % tuple(values.ravel().tolist()))
-            invalid = [
-                (cell.world, cell.agent, run.seed, *each.values())
-                for cell in self._cells
-                if cell.usage.invalid
-                for run in store.runs(cell.id)
-                for each in run.notes.get("invalid", ())
-            ]
-            seeds = [len(store.seeds(cell.id)) for cell in self._cells]
-        if invalid:
-            write_sheet(
-                self.out / "invalid_answers.csv",
-                ("world", "agent", "seed", "step", "state", "action", "answer"),
-                invalid,
-            )
-        cells = [
-            {"world": cell.world, "label": cell.agent, "seeds": count, **cell.definition}
-            for cell, count in zip(self._cells, seeds, strict=True)
-        ]
-        with replacing(self.out / "spec.json") as file:
-            json.dump({"versions": self.facts.get("versions"), "runs": cells}, file, indent=1)
+            run = next(store.runs(cell.id, seed), None)
+        if run is None or run.seed != seed:
+            raise UserError(f"{self.out} has no seed {seed} of {cell.agent} on {cell.world}. Seeds count from 0.")
+        return run
+
+    def export(self) -> None:
+        """Writes `curves.csv`, `spec.json`, the log of invalid answers and any rules, from the store."""
+        with closing(Store(self.out, readonly=True)) as store:
+            write_files(store, self.out)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dynallm.report.comparison import with_controls
 from dynallm.report.measures import Series
 from dynallm.report.statistics import chance_of_less, differ
 
@@ -28,7 +29,8 @@ def verdict(group: Sequence[Series]) -> list[str]:
     if 0 < len(few) < len(group):
         others = [each for each in group if each.agent not in few]
         return [*verdict(others), f"One seed is too few to compare: {', '.join(few)}."]
-    order = ranked(group)
+    controlled = [compare(method, control) for method, control in with_controls(group)]
+    order = ranked([each for each in group if not each.is_control] or group)
     plain, helped = [each for each in order if not each.model], [each for each in order if each.model]
     best = order[0]
     if not best.view.phases:
@@ -38,7 +40,8 @@ def verdict(group: Sequence[Series]) -> list[str]:
     else:
         lines = ["No agent solved this world in most of its runs. More steps may change that."]
     if not (plain and helped):
-        return lines + [compare(best, other) for other in order[1 : 1 + MOST_COMPARISONS]]
+        lines += [compare(best, other) for other in order[1 : 1 + MOST_COMPARISONS]]
+        return lines + controlled[:MOST_COMPARISONS]
     lines.append(f"The best agent here without a model is {plain[0].agent}.")
     lines += [compare(each, plain[0]) for each in helped[:MOST_COMPARISONS]]
     by_name = {each.agent: each for each in plain}
@@ -46,7 +49,7 @@ def verdict(group: Sequence[Series]) -> list[str]:
         lines += [compare(each, dyna_q) for each in helped[:MOST_COMPARISONS]]
     if not any(each.cell.definition["agent"].startswith("planner") for each in plain):
         lines.append("Neither planner was run, and they are usually the strongest agents without a model.")
-    return lines
+    return lines + controlled[:MOST_COMPARISONS]
 
 
 def compare(first: Series, second: Series) -> str:

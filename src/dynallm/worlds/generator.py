@@ -12,10 +12,11 @@ from dynallm.worlds.world_file import read_toml
 DIRECTIONS = ("up", "down", "left", "right")
 OPPOSITE = {"up": "down", "down": "up", "left": "right", "right": "left"}
 FIRST_HELD_OUT = 1000
+SMALLEST_SIDE, LARGEST_SIDE = 5, 12
 Region = tuple[int, int]
 
 
-def generate(seed: int) -> dict[str, Any]:
+def generate(seed: int, sides: tuple[int, int] = (SMALLEST_SIDE, LARGEST_SIDE)) -> dict[str, Any]:
     """Returns the contents of a world file. Seeds from 1000 on use phrases that no lower seed uses."""
     chance = random.Random(seed)
     wording = read_toml(Path(__file__).with_name("wording.toml"))
@@ -26,7 +27,7 @@ def generate(seed: int) -> dict[str, Any]:
     def place(region: Region) -> str:
         return str(phrase(wording["goal"]).format(phrase(wording["places"][region[0] * 3 + region[1]])))
 
-    rows, columns = chance.randint(5, 12), chance.randint(5, 12)
+    rows, columns = chance.randint(*sides), chance.randint(*sides)
     region = (chance.randrange(3), chance.randrange(3))
     hazard = chance.choice(["", "", "C", "H"])
     cells = _lay_out(chance, rows, columns, region, hazard)

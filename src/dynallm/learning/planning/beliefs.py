@@ -27,6 +27,8 @@ class Beliefs(NamedTuple):
         goal: The probability that each state is the goal.
         hazard: For each state, a factor on the odds that it is a hazard.
         context: For each line, the probability of each kind of cell coming next. Zeros until it has been asked.
+        detour: For each state, the steps of detour that are worth taking to stay out of it while it is unknown.
+        aims: Whether the reported policy heads for the likeliest goal until one is found.
         consults: Whether to pause after a surprise, so that the source can fill in `context`.
     """
 
@@ -35,6 +37,8 @@ class Beliefs(NamedTuple):
     goal: Floats
     hazard: Floats
     context: Floats
+    detour: Floats
+    aims: bool
     consults: bool
 
     @classmethod
@@ -48,6 +52,8 @@ class Beliefs(NamedTuple):
             np.full(states, 1 / states),
             np.ones(states),
             blank_context,
+            np.zeros(states),
+            False,
             False,
         )
 

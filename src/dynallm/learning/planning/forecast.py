@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynallm.compiled import inlined, inner
+from dynallm.compiled import Floats, inlined, inner
 from dynallm.learning.planning.beliefs import CONTEXT, FLOOR, GOAL, HAZARD, HAZARDS, UNKNOWN, WALL, score
 from dynallm.learning.planning.memory import HOPEFUL, SOBER, Planner
 
@@ -39,6 +39,11 @@ def goal_odds(planner: Planner, state: int) -> float:
     return float(planner.tuning.trust * planner.beliefs.goal[state] + (1 - planner.tuning.trust) / len(planner.cells))
 
 
+@inlined
+def _share(pattern: Floats, kind: int) -> float:
+    return float(pattern[kind] / (pattern[FLOOR] + pattern[WALL] + pattern[HAZARD]))
+
+
 @inner
 def classify(planner: Planner, state: int) -> bool:
     """Updates a cell's kind, scores the beliefs about it when that is first known, and returns whether it was."""
@@ -54,10 +59,10 @@ def classify(planner: Planner, state: int) -> bool:
     if before != UNKNOWN or cell.kind == UNKNOWN:
         return False
     beliefs, pattern = planner.beliefs, planner.patterns[cell.pattern]
-    learned = pattern[cell.kind] / (pattern[FLOOR] + pattern[WALL] + pattern[HAZARD])
+    learned = _share(pattern, cell.kind)
     if beliefs.context[cell.line, cell.kind]:
         score(planner, CONTEXT, beliefs.context[cell.line, cell.kind], learned)
-    risk = pattern[HAZARD] / (pattern[FLOOR] + pattern[WALL] + pattern[HAZARD])
+    risk = _share(pattern, HAZARD)
     score(
         planner, HAZARDS, beliefs.hazard[state] if cell.kind == HAZARD else 1.0, 1 + risk * (beliefs.hazard[state] - 1)
     )
@@ -111,7 +116,7 @@ def forecast(planner: Planner, state: int) -> None:
     everywhere = (tuning.wall_delay * ground[WALL] + tuning.hazard_delay * ground[HAZARD]) / (
         ground[FLOOR] + ground[WALL] + ground[HAZARD]
     )
-    delay = max(tuning.wall_delay * wall + tuning.hazard_delay * risk - everywhere, 0.0)
+    delay = max(tuning.wall_delay * wall + tuning.hazard_delay * risk - everywhere, 0.0) + planner.beliefs.detour[state]
     cell.keep[HOPEFUL] = now.gamma[HOPEFUL] ** (
         delay if now.level < LEVEL_WITHOUT_DELAYS or not now.found_goal else 0.0
     )
@@ -126,7 +131,7 @@ def forecast(planner: Planner, state: int) -> None:
         # Until a goal is found, the best policy to report heads for the likeliest place.
         cell.as_goal[SOBER] = (
             delayed(planner, now.gamma[SOBER] ** (2 * unlikely + seen), now.heaven, SOBER)
-            if planner.beliefs.consults
+            if planner.beliefs.aims
             else -np.inf
         )
     elif now.level >= LEVEL_OF_SECOND_SEARCH:

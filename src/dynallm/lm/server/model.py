@@ -1,12 +1,14 @@
 """The back end for a server."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
+from typing import Any
 
 from dynallm.errors import UserError
-from dynallm.lm.protocol import Answer, Choice, Question
+from dynallm.lm.protocol import Answer, Choice, Embedding, Question
 from dynallm.lm.server.connection import Connection
 from dynallm.lm.server.discovery import Method, find_endpoint, find_method
 from dynallm.lm.server.endpoint import Bill, Endpoint
@@ -45,7 +47,7 @@ class ServerModel:
         """Answers a batch, in order."""
         return [answer for _, answer in sorted(self.as_answered(choices), key=lambda arrived: arrived[0])]
 
-    generate = score
+    generate = embed = score
 
     def as_answered(self, questions: Sequence[Question]) -> Iterator[tuple[int, Answer]]:
         """Yields each question's index and answer as it arrives. Before raising, it yields those under way."""
@@ -73,9 +75,14 @@ class ServerModel:
             return (question.most_tokens + self._method.endpoint.overhead) * self._method.requests(
                 len(question.options)
             )
+        if isinstance(question, Embedding):
+            return question.most_tokens
         return question.most_tokens + self._writer(question.schema).overhead
 
     def _answer(self, question: Question) -> Answer:
+        if isinstance(question, Embedding):
+            body = {"model": self.identity["name"], "input": question.prompt, "encoding_format": "float"}
+            return self._connection.post("/embeddings", body, lambda reply: _vector(reply, question))
         bill = Bill()
         if isinstance(question, Choice):
             scores = self._method.scorer(self._method.endpoint, question, bill)
@@ -120,3 +127,12 @@ class ServerModel:
                 "options. Use a stronger model, or a server that gives log-probabilities."
             )
         return method
+
+
+def _vector(reply: Any, question: Embedding) -> Answer:
+    vector = tuple(map(float, reply["data"][0]["embedding"]))
+    if not vector or not all(map(math.isfinite, vector)):
+        raise ValueError
+    return Answer(
+        scores=vector, prompt_tokens=int((reply.get("usage") or {}).get("prompt_tokens") or question.most_tokens)
+    )

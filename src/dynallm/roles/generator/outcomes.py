@@ -19,8 +19,8 @@ ORDERS = ((0, 5, 3, 6, 1, 4, 7, 2), (7, 2, 4, 1, 6, 3, 0, 5))
 class OutcomeModel:
     """Writes questions whose options are outcomes, so that no answer can be invalid."""
 
-    def __init__(self, briefing: Briefing, lattice: Lattice) -> None:
-        self._briefing = briefing
+    def __init__(self, briefing: Briefing, lattice: Lattice, described: bool = False) -> None:
+        self._briefing, self._description = briefing, briefing.description.strip() if described else ""
         self._nearby = lattice.target[:, : 1 + 2 * lattice.moves.shape[1]]
         self._asked: dict[tuple[tuple[Transition, ...], ...], Choice] = {}
 
@@ -29,9 +29,17 @@ class OutcomeModel:
         key = tuple(log), tuple(options)
         if key not in self._asked:
             lines = [self._pair(seen) + self._result(seen) for seen in log]
-            text = prompt(__file__, "outcomes.txt").render(lines=lines, question=self._pair(options[0]))
+            text = prompt(__file__, "outcomes.txt").render(
+                description=self._description, lines=lines, question=self._pair(options[0])
+            )
             self._asked[key] = Choice(text, tuple(f"{self._result(option)}\n" for option in options))
         return self._asked[key]
+
+    def worked(self, log: Sequence[Transition]) -> tuple[str, list[tuple[int, int]]]:
+        """Returns a log as one text, and the span of each result in it."""
+        asked = [self.question(log[:index], [seen]) for index, seen in enumerate(log)]
+        spans = [(len(each.prompt), len(each.prompt + each.options[0])) for each in asked]
+        return asked[-1].prompt + asked[-1].options[0], spans
 
     def about_tried_pair(
         self, experience: Experience, state: int, action: int, random: np.random.Generator

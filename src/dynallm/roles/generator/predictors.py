@@ -27,8 +27,10 @@ def _thesis(numbering: Numbering, briefing: Briefing, lattice: Lattice, history:
     return [outcome and {outcome.next_state: 1.0} for outcome in outcomes]
 
 
-def _scored(relevant_only: bool, briefing: Briefing, lattice: Lattice, history: History, pairs: Pairs) -> Predictions:
-    model, questions, candidates = OutcomeModel(briefing, lattice), [], []
+def _scored(
+    relevant_only: bool, described: bool, briefing: Briefing, lattice: Lattice, history: History, pairs: Pairs
+) -> Predictions:
+    model, questions, candidates = OutcomeModel(briefing, lattice, described), [], []
     usual = Counter(seen.reward for seen in history).most_common(1)[0][0]
     for pair in pairs:
         own = [seen for seen in history if seen[:2] == pair]
@@ -92,8 +94,9 @@ def _merged(weights: Iterable[tuple[int, float]]) -> dict[int, float]:
 STYLES: dict[str, Predictor] = {
     "thesis-old": partial(_thesis, "old"),
     "thesis": partial(_thesis, "corrected"),
-    "history": partial(_scored, False),
-    "same-action": partial(_scored, True),
+    "history": partial(_scored, False, False),
+    "same-action": partial(_scored, True, False),
+    "described": partial(_scored, True, True),
     "rules": _rules,
 }
 BASELINES: dict[str, Predictor] = {"copy": _copy, "offset": _offset}
@@ -102,5 +105,5 @@ BASELINES: dict[str, Predictor] = {"copy": _copy, "offset": _offset}
 def styles_for(briefing: Briefing) -> list[str]:
     """Returns the styles that suit a world: the thesis's need a plain grid, and the rules need a map."""
     if briefing.map_shape is None:
-        return ["history", "same-action"]
+        return ["history", "same-action", "described"]
     return [style for style in STYLES if len(briefing.feature_names) == 2 or not style.startswith("thesis")]

@@ -4,7 +4,7 @@ import numpy as np
 
 from dynallm.compiled import Floats, Ints
 from dynallm.learning.planning.beliefs import Beliefs
-from dynallm.learning.planning.lattice import Lattice
+from dynallm.learning.planning.lattice import STAY, Lattice
 from dynallm.roles.information.rules import CELL, COLUMNS, DIRECTIONS, REGIONS, ROWS, Rule, Rules
 
 # In the lattice, moves 1 to 4 go up, down, left and right.
@@ -20,10 +20,6 @@ EDGE_SPREAD, MIDDLE_SPREAD = (0.3, 0.05), (0.4, 0.06)
 def beliefs_from(rules: Rules, features: Ints, lattice: Lattice) -> Beliefs:
     """Returns the arrays that a description's rules stand for, on a map whose first features are row and column."""
     neutral = Beliefs.neutral(lattice, len(rules.effects))
-    goal = sum(
-        chance * (shape := _shape(reading, features)) / shape.sum()
-        for reading, chance in _sharpened(rules.goal).items()
-    )
     danger = sum(
         chance * _shape(reading, features)
         for reading, chance in _sharpened(rules.hazards).items()
@@ -32,10 +28,25 @@ def beliefs_from(rules: Rules, features: Ints, lattice: Lattice) -> Beliefs:
     return neutral._replace(
         effects=effects_from(rules, lattice),
         scatter=scatter_from(rules, lattice),
-        goal=np.asarray(goal),
+        goal=goal_from(rules.goal, features),
         hazard=neutral.hazard + HAZARD_FACTOR * danger,
-        consults=True,
+        aims=True,
     )
+
+
+def goal_from(rule: Rule, features: Ints) -> Floats:
+    """Returns the probability that each state is the goal."""
+    shapes = ((chance, _shape(reading, features)) for reading, chance in _sharpened(rule).items())
+    return np.asarray(sum(chance * shape / shape.sum() for chance, shape in shapes))
+
+
+def likeliest_state(rule: Rule, features: Ints) -> int | None:
+    """Returns the state in the middle of a rule's likeliest reading, or None if that names no place."""
+    if rule.likeliest in (REGIONS[-1], CELL):
+        return None
+    fit = _shape(rule.likeliest, features)
+    best = np.flatnonzero((fit >= 0.999 * fit.max()) & ~features[:, 2:].any(axis=1))
+    return int(best[len(best) // 2]) if len(best) else None
 
 
 def _sharpened(rule: Rule) -> dict[str, float]:
@@ -68,11 +79,18 @@ def _band(band: int, positions: Ints) -> Floats:
 def effects_from(rules: Rules, lattice: Lattice) -> Floats:
     """Returns the probability that each action intends each move."""
     effects = np.zeros((len(rules.effects), len(lattice.moves)))
-    for row, rule in zip(effects, rules.effects.values(), strict=True):
-        for direction, chance in _sharpened(rule).items():
-            if direction in MOVE:
-                row[MOVE[direction]] = chance
+    effects[:, list(MOVE.values())] = directions_from(rules.effects)
     return effects
+
+
+def directions_from(effects: dict[str, Rule]) -> Floats:
+    """Returns the probability that each action goes up, down, left and right."""
+    return np.array([[_sharpened(rule).get(direction, 0.0) for direction in MOVE] for rule in effects.values()])
+
+
+def aims_from(effects: dict[str, Rule], lattice: Lattice) -> Ints:
+    """Returns the state that each pair most likely aims at."""
+    return lattice.target[:, [MOVE.get(rule.likeliest, STAY) for rule in effects.values()]]
 
 
 def scatter_from(rules: Rules, lattice: Lattice) -> Floats:

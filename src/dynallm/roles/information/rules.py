@@ -23,6 +23,7 @@ ROWS, COLUMNS = ("top", "middle", "bottom", "unknown"), ("left", "middle", "righ
 REGIONS = tuple(f"{row} row, {column} column" for row in ROWS for column in COLUMNS)
 NINTHS = tuple(region for region in REGIONS if "unknown" not in region)
 CELL = "cell"
+CELL_READING = re.compile(rf"{CELL} ([0-9]{{1,6}}), ([0-9]{{1,6}})")
 WAYS = ("up (north)", "down (south)", "left (west)", "right (east)")
 QUOTE_TOKENS = 24
 WORTH_A_SECOND_OPINION = 0.2
@@ -66,29 +67,30 @@ class Rules:
 
 def read_rules(briefing: Briefing) -> Asking[Rules]:
     """Asks the model what the description and the action names say."""
+    hazards = _about(briefing, "hazards", REGIONS)
+    return Rules(*(yield from together([read_effects(briefing), _read_chance(briefing), read_goal(briefing), hazards])))
 
-    def about(subject: str, readings: Sequence[str], **names: str) -> Asking[Rule]:
-        if not briefing.description.strip() and not names:
-            return Rule("", {readings[0] if subject == "chance" else REGIONS[-1]: 1.0})
-        text = prompt(__file__, f"{subject}.txt").render(description=briefing.description, **names)
-        return (yield from _read(text, readings))
 
-    chance, goal, hazards, *effects = yield from together(
-        [
-            about("chance", CHANCES),
-            about("goal", (*REGIONS, CELL)),
-            about("hazards", REGIONS),
-            *(about("effects", DIRECTIONS, action=action) for action in briefing.actions),
-        ]
-    )
-    chance, goal, effects = yield from together(
-        [
-            _reweighed(chance, CHANCES[1:], weigh_pushes),
-            _reweighed(goal, NINTHS, weigh_places),
-            _cross_checked(briefing, effects),
-        ]
-    )
-    return Rules(dict(zip(briefing.actions, effects, strict=True)), chance, goal, hazards)
+def read_goal(briefing: Briefing) -> Asking[Rule]:
+    """Asks where the goal is."""
+    return (yield from _reweighed((yield from _about(briefing, "goal", (*REGIONS, CELL))), NINTHS, weigh_places))
+
+
+def read_effects(briefing: Briefing) -> Asking[dict[str, Rule]]:
+    """Asks which way each action goes."""
+    effects = yield from together([_about(briefing, "effects", DIRECTIONS, action=each) for each in briefing.actions])
+    return dict(zip(briefing.actions, (yield from _cross_checked(briefing, effects)), strict=True))
+
+
+def _read_chance(briefing: Briefing) -> Asking[Rule]:
+    return (yield from _reweighed((yield from _about(briefing, "chance", CHANCES)), CHANCES[1:], weigh_pushes))
+
+
+def _about(briefing: Briefing, subject: str, readings: Sequence[str], **names: str) -> Asking[Rule]:
+    if not briefing.description.strip() and not names:
+        return Rule("", {readings[0] if subject == "chance" else REGIONS[-1]: 1.0})
+    text = prompt(__file__, f"{subject}.txt").render(description=briefing.description, **names)
+    return (yield from _read(text, readings))
 
 
 def _cross_checked(briefing: Briefing, effects: list[Rule]) -> Asking[list[Rule]]:

@@ -1,0 +1,48 @@
+"""The planner with advice: free text that becomes typed rules, after RLang (Rodriguez-Sanchez et al. 2023)."""
+
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import Field
+
+from dynallm.agents.agent import Learner, Start
+from dynallm.agents.dyna_trust import BelieverOptions, believer
+from dynallm.agents.planners import planner_offset
+from dynallm.errors import UserError
+from dynallm.roles.asking import Asking
+from dynallm.roles.information.rules import read_rules
+from dynallm.roles.information.rules_file import load_rules, parse_rules, rules_text
+from dynallm.roles.steering import RoleOptions, lacks_map
+from dynallm.worlds import Briefing
+from dynallm.worlds.world_file import Description
+
+
+class AdviceOptions(BelieverOptions, RoleOptions):
+    """The options of `advice`."""
+
+    advice: Description | None = Field(None, description="Advice in words. By default the world's description.")
+    rules: Path | None = Field(None, description="A file of typed rules, to follow without asking the model.")
+
+
+def lacks(briefing: Briefing, options: AdviceOptions) -> str | None:
+    """Also refuses a faulty file before anything runs."""
+    if options.rules and options.advice is not None:
+        raise UserError("Give either advice or rules. To add to a file of rules, edit it.")
+    if options.rules and briefing.map_shape:
+        load_rules(options.rules, briefing)
+    return lacks_map(briefing, options)
+
+
+def advice(start: Start, options: AdviceOptions) -> Asking[Learner]:
+    """Follows the rules exactly as the saved file states them. The control gets no advice."""
+    briefing = start.briefing
+    if options.control:
+        return planner_offset(start, options)
+    if options.rules:
+        return believer(start, options, load_rules(options.rules, briefing))
+    read = yield from read_rules(briefing if options.advice is None else replace(briefing, description=options.advice))
+    text = rules_text(read)
+    learner = believer(start, options, parse_rules(tomllib.loads(text), "The model's rules", briefing, strict=False))
+    rules = {subject: rule._asdict() for subject, rule in read.by_subject().items()}
+    return replace(learner, notes=lambda: learner.notes() | {"rules": rules, "rules_file": text})
