@@ -6,7 +6,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 from dynallm import UserError, load_world
 from dynallm.agents.registry import SMALL_MODEL
 from dynallm.learning.learner import Transition
-from dynallm.lm import Choice, Completion
+from dynallm.lm import Choice, Completion, Embedding
 from dynallm.lm.local import LocalModel
 from dynallm.lm.readers import PACKED_FAMILIES, PackedReader
 from dynallm.roles.generator.thesis import ThesisModel
@@ -137,3 +137,14 @@ def test_thesis_answers_of_a_real_model_equal_plain_generate():
     assert [answer.text for answer in model.generate(questions)] == [
         plain_generate(reference, each) for each in questions
     ]
+
+
+@pytest.mark.real_model
+def test_an_embedding_is_the_mean_hidden_state_whatever_its_batch():
+    model = LocalModel(SMALL_MODEL, dtype="float32")
+    texts = ["row 1, column 2", "a", "row 3, column 4", "the patient is well"]
+    plain = transformers.AutoModel.from_pretrained(SMALL_MODEL, dtype=torch.float32)
+    model.score([Choice("one two", (" three",))])
+    for text, answer in zip(texts, model.embed([Embedding(text) for text in texts]), strict=True):
+        hidden = plain(**model.loaded[1](text, return_tensors="pt")).last_hidden_state[0].detach()
+        assert answer.scores == pytest.approx(hidden[len(hidden) > 1 :].mean(0).tolist(), abs=1e-3)

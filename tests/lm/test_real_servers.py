@@ -4,12 +4,13 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.real_servers import serving, write_gguf
 
 import dynallm
 from dynallm.agents.registry import SMALL_MODEL
-from dynallm.lm import Choice, Completion
+from dynallm.lm import Choice, Completion, Embedding
 from dynallm.lm.server import ServerModel
 
 pytestmark = pytest.mark.real_model
@@ -30,6 +31,7 @@ def llama_server(tmp_path_factory):
         pytest.skip("llama-server is not installed")
     folder = tmp_path_factory.mktemp("llama")
     command = [program, "--model", write_gguf(SMALL_MODEL, folder / "model.gguf"), "--ctx-size", 2048, "--parallel", 1]
+    command += ["--embeddings", "--pooling", "mean"]
     with serving(command, folder / "log") as url:
         yield url
 
@@ -48,6 +50,15 @@ def test_llama_server_agrees_with_the_model_in_process(llama_server, real_model)
     assert answer.method == "next tokens"
     assert answer.probabilities == pytest.approx(real_model.score([PETS])[0].probabilities, abs=0.05)
     assert model.generate([COUNT])[0].text == " five, six"
+
+
+def test_llama_server_embeds(llama_server):
+    texts = ["the cat sat on the mat", "the cat lay on the mat", "def f(x): return x + 1"]
+    first, alike, other = (
+        np.array(each.scores) for each in ServerModel("any", llama_server).embed([*map(Embedding, texts)])
+    )
+    assert len(first) == 576
+    assert first @ alike > first @ other
 
 
 def test_llama_server_follows_a_schema_and_refuses_a_long_prompt(llama_server):

@@ -21,14 +21,14 @@ from dynallm.worlds.world_file import Description
 class AdviceOptions(BelieverOptions, RoleOptions):
     """The options of `advice`."""
 
-    advice: Description | None = Field(None, description="Advice in words. By default the world's description.")
+    text: Description | None = Field(None, description="Advice in words. By default the world's description.")
     rules: Path | None = Field(None, description="A file of typed rules, to follow without asking the model.")
 
 
 def lacks(briefing: Briefing, options: AdviceOptions) -> str | None:
     """Also refuses a faulty file before anything runs."""
-    if options.rules and options.advice is not None:
-        raise UserError("Give either advice or rules. To add to a file of rules, edit it.")
+    if options.rules and options.text is not None:
+        raise UserError("Give either text or rules. To add to a file of rules, edit it.")
     if options.rules and briefing.map_shape:
         load_rules(options.rules, briefing)
     return lacks_map(briefing, options)
@@ -41,7 +41,7 @@ def advice(start: Start, options: AdviceOptions) -> Asking[Learner]:
         return planner_offset(start, options)
     if options.rules:
         return believer(start, options, load_rules(options.rules, briefing))
-    read = yield from read_rules(briefing if options.advice is None else replace(briefing, description=options.advice))
+    read = yield from read_rules(briefing if options.text is None else replace(briefing, description=options.text))
     text = rules_text(read)
     learner = believer(start, options, parse_rules(tomllib.loads(text), "The model's rules", briefing, strict=False))
     rules = {subject: rule._asdict() for subject, rule in read.by_subject().items()}

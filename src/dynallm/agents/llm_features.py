@@ -15,7 +15,7 @@ class FeatureOptions(DynaOptions, RoleOptions):
     """The options of `llm-features`."""
 
     dimensions: int = Field(16, ge=1, le=1024, description="The principal components of the embeddings that are kept.")
-    sharing: float = Field(0.3, ge=0, le=1, description="The part of an early update that goes to the shared weights.")
+    sharing: float = Field(0.1, ge=0, le=1, description="The part of an early update that goes to the shared weights.")
 
 
 def llm_features(start: Start, options: FeatureOptions) -> Asking[Learner]:

@@ -32,7 +32,7 @@ def _assembled(name: str) -> Agent:
             roles = ", ".join(ROLES)
             raise UserError(f"In {name}, {other} is not a role. Put the learner first, and then any of: {roles}.")
     roles_given = [part for part in parts if isinstance(part, Role)]
-    base, defaults = (parts[0].learner, parts[0].defaults) if isinstance(parts[0], Role) else (first, {})
+    base = parts[0].learner if isinstance(parts[0], Role) else first
     learner = _part(base)
     if not isinstance(learner, Agent):
         raise UserError(f"The role {first} names {base} as its learner, but that is a role too.")
@@ -40,7 +40,7 @@ def _assembled(name: str) -> Agent:
         if role.needs not in learner.offers:
             suited = ", ".join(key for key, agent in AGENTS.items() if role.needs in agent.offers)
             raise UserError(f"{each} cannot steer {base}. Put one of these first: {suited}.")
-    return with_roles(learner, roles_given, defaults) if roles_given else learner
+    return with_roles(learner, roles_given) if roles_given else learner
 
 
 def _part(name: str) -> Agent | Role:

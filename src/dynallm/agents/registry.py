@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from dynallm.agents import advice, classical, dyna_llm, dyna_llm_thesis, dyna_trust, llm_features, llm_policy, planners
 from dynallm.agents.agent import Agent
@@ -22,8 +21,6 @@ MEDIUM_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # These agents ask a model at every step. The thesis gives them a shorter design, and they get the quickest model.
 EVERY_STEP = {"seeds": 10, "steps": 301, "model": SMALL_MODEL}
-# The learner of the reward designers. Its updates are expected ones, so a whole step is right under chance too.
-SHAPED: dict[str, Any] = {"learner": "prioritized-sweeping", "defaults": {"alpha": 1.0, "planning_steps": 50}}
 ON_A_LATTICE: tuple[Means, ...] = ("actions", "potential", "beliefs")
 
 AGENTS = {
@@ -37,7 +34,10 @@ AGENTS = {
         "Replays where the error is largest.", classical.SweepingOptions, classical.prioritized_sweeping
     ),
     "planner": Agent(
-        "Counts, optimism and planning to convergence.", planners.PlannerOptions, planners.planner, offers=("actions",)
+        "Counts, optimism and planning to convergence.",
+        planners.PlannerOptions,
+        planners.planner,
+        offers=("actions", "potential"),
     ),
     "planner-offset": Agent(
         "The planner, which also generalises each action's effect across states.",
@@ -97,10 +97,9 @@ ROLES = {
         scores.llm_reward,
         "potential",
         lacks=lacks_few_captions,
-        **SHAPED,
     ),
     "plan-shaping": Role(
-        "Shapes along the model's plan.", plans.PlanOptions, plans.plan_shaping, "potential", lacks=lacks_map, **SHAPED
+        "Shapes along the model's plan.", plans.PlanOptions, plans.plan_shaping, "potential", lacks=lacks_map
     ),
     "reward-program": Role(
         "The model writes potentials as code, and real returns choose among them.",
@@ -108,14 +107,12 @@ ROLES = {
         reward_programs.reward_program,
         "potential",
         lacks=lacks_sandbox,
-        **SHAPED,
     ),
     "saycan": Role(
         "Explores what the model finds useful and experience finds possible.",
         saycan.SayCanOptions,
         saycan.saycan,
         "actions",
-        "planner",
         lacks=lacks_few_captions,
     ),
     "lagr-seq": Role(
@@ -123,14 +120,12 @@ ROLES = {
         ReasoningOptions,
         lagr_seq.lagr_seq,
         "actions",
-        "planner",
     ),
     "warm-start": Role(
         "The model plays the first episodes.",
         warm_start.WarmStartOptions,
         warm_start.warm_start,
         "actions",
-        "planner",
         lacks=lacks_few_captions,
     ),
     "rafa": Role(
@@ -138,7 +133,6 @@ ROLES = {
         rafa.RafaOptions,
         rafa.rafa,
         "actions",
-        "planner",
         lacks=lacks_map,
     ),
     "dyna-program": Role(
@@ -159,10 +153,10 @@ ROLES = {
 }
 
 
-def with_roles(learner: Agent, roles: Sequence[Role], defaults: dict[str, Any]) -> Agent:
+def with_roles(learner: Agent, roles: Sequence[Role]) -> Agent:
     """Returns the agent in which roles steer a learner. It asks the learner's model, or else the default one."""
     summary = " ".join(role.summary for role in roles)
-    return compose(learner, roles, summary, {"model": DEFAULT_MODEL, **learner.defaults, **defaults})
+    return compose(learner, roles, summary, {"model": DEFAULT_MODEL, **learner.defaults})
 
 
-AGENTS |= {name: with_roles(AGENTS[role.learner], [role], role.defaults) for name, role in ROLES.items()}
+AGENTS |= {name: with_roles(AGENTS[role.learner], [role]) for name, role in ROLES.items()}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dynallm.agents import agent_named
-from dynallm.agents.registry import DEFAULT_MODEL, MEDIUM_MODEL, SHAPED, SMALL_MODEL
+from dynallm.agents.registry import DEFAULT_MODEL, MEDIUM_MODEL, SMALL_MODEL
 from dynallm.api.probing import THESIS_WORLDS
 from dynallm.api.running import ModelLike, finish, folder_for, results_folder
 from dynallm.compiled import cores
@@ -20,15 +20,14 @@ from dynallm.worlds import WorldLike
 
 THESIS_AGENTS = ("q-learning", "dyna-q", "dyna-llm-thesis", "dyna-llm")
 COMPARED_WORLDS = ("shortcut", "dyna-maze", "four-rooms", "slippery-lake", "generated-1040")
-# The agents without a model. The last is the reward designers' learner.
-PLAIN: dict[str, dict[str, Any]] = {"planner-offset": {}, "planner": {}, SHAPED["learner"]: SHAPED["defaults"]}
+PLAIN: dict[str, dict[str, Any]] = {"planner-offset": {}, "planner": {}}
 METHODS: dict[str, dict[str, Any]] = {
     "llm-reward": {"signal": ["score", "similarity"]},
     "plan-shaping": {"plan": ["whole", "partial"]},
     "reward-program": {},
     "llm-policy": {"reasoning": ["direct", "chain", "tree", "graph"]},
     **{name: {} for name in ("rafa", "saycan", "lagr-seq", "warm-start", "llm-features", "advice")},
-    **{name: {} for name in ("dyna-program", "envgen", "planner-offset+llm-reward", "planner-offset+saycan")},
+    **{name: {} for name in ("dyna-program", "envgen", "planner-offset+llm-reward", "planner-offset+rafa")},
     "dyna-trust+plan-shaping": {},
 }
 # Mean returns from Scheerder's published runs: 40 of each classical agent, and 10 of Dyna-LLM with TinyLlama.

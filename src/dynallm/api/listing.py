@@ -3,6 +3,7 @@
 from typing import Any
 
 from dynallm.agents import agent_named, agent_names
+from dynallm.errors import UserError
 from dynallm.worlds import catalogue
 
 
@@ -13,15 +14,15 @@ def listing() -> dict[str, list[dict[str, Any]]]:
             {"name": name, "summary": file.summary, "descriptions": [*file.descriptions]}
             for name, file in catalogue().items()
         ],
-        "agents": [
-            {
-                "name": name,
-                "summary": agent.summary,
-                "model": agent.defaults.get("model"),
-                "options": {
-                    key: agent.defaults.get(key, field.default) for key, field in agent.options.model_fields.items()
-                },
-            }
-            for name, agent in ((name, agent_named(name)) for name in agent_names())
-        ],
+        "agents": [_entry(name) for name in agent_names()],
     }
+
+
+def _entry(name: str) -> dict[str, Any]:
+    try:
+        agent = agent_named(name)
+    except UserError as error:  # Another package's fault must not hide the rest of the list.
+        return {"name": name, "summary": str(error), "model": None, "options": {}}
+    own = {key: value for key, value in agent.defaults.items() if key in agent.options.model_fields}
+    options = agent.options.model_construct(**own).model_dump(mode="json")
+    return {"name": name, "summary": agent.summary, "model": agent.defaults.get("model"), "options": options}

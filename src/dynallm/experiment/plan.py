@@ -133,6 +133,9 @@ def _check_names(options: Mapping[str, Any], agents: list[str]) -> None:
                 raise UserError(
                     f"{key} has no option {min(unknown)!r}. {suggestion(min(unknown), sorted(_keys_of(key)))}"
                 )
+        elif key in agents:
+            own = ", ".join(agent_named(key).options.model_fields)
+            raise UserError(f"{key} is an agent. Write {key}.OPTION=VALUE, with one of its options: {own}.")
         elif key in AGENTS or "+" in key:
             raise UserError(
                 f"There are options for {key}, which this run lacks. Add --agent {key}, and write {key}.OPTION=VALUE."

@@ -134,7 +134,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set {assignment} has no option and value. Write it as --set alpha=0.5.")
-        is_text = key.strip().rpartition(".")[2] in ("description", "advice")
+        is_text = key.strip().rpartition(".")[2] in ("description", "text")
         try:
             value = tomllib.loads(f"value = {text}")["value"] if not is_text else text
         except tomllib.TOMLDecodeError:

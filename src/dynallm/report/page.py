@@ -147,7 +147,7 @@ def _written(group: list[Series], origins: dict[int, Path]) -> Iterator[dict[str
 def _told(definition: dict[str, Any]) -> str:
     if definition.get("rules"):
         return f"These rules come from the file {definition['rules']}."
-    words = definition["description"] if definition.get("advice") is None else definition["advice"]
+    words = definition["description"] if definition.get("text") is None else definition["text"]
     return f"It was told: {words or 'nothing but the names of the actions.'}"
 
 

@@ -20,7 +20,7 @@ from dynallm.worlds import Briefing
 
 Means = Literal["actions", "potential", "practice", "beliefs"]
 # A potential that rises a little faster than steps cost makes the learner keep to a move that gained ground.
-STEEPNESS = 1.5
+STEEPNESS = 1.2
 LEAST_GOAL_WEIGHT = 1e-12
 
 
@@ -118,7 +118,11 @@ class Steering:
         shape(self.guided.core.q, self.guided.experience.pairs["visits"] == 0, potential)
 
     def _aim(self, planner: Planner, steps_left: Floats) -> None:
-        """Shaping cancels out of a plan made to convergence, except in where the planner hopes to find the goal."""
+        """Shaping cancels out of a plan made to convergence, except in what is hoped of the unknown.
+
+        See Asmuth, Littman and Zinkov (2008).
+        """
+        planner.beliefs.remaining[:] = STEEPNESS * (steps_left - steps_left.min())
         goal = planner.beliefs.goal
         self._told_goal = goal.copy() if self._told_goal is None else self._told_goal
         goal[:] = self._told_goal * np.maximum(np.exp(steps_left.min() - steps_left), LEAST_GOAL_WEIGHT)
@@ -146,7 +150,6 @@ class Role:
         play: Runs beside the learner, from before the first step.
         needs: What it changes in the learner.
         learner: The agent that it helps when it is named alone.
-        defaults: That agent's options in this case.
         lacks: Says what a world's briefing lacks for this role, or returns None.
     """
 
@@ -154,8 +157,7 @@ class Role:
     options: type[Settings]
     play: Callable[[Steering, Any], Playing]
     needs: Means
-    learner: str = "dyna-q"
-    defaults: dict[str, Any] = field(default_factory=dict)
+    learner: str = "planner"
     lacks: Callable[[Briefing, Any], str | None] = lambda briefing, options: None
 
 

@@ -28,6 +28,7 @@ class Beliefs(NamedTuple):
         hazard: For each state, a factor on the odds that it is a hazard.
         context: For each line, the probability of each kind of cell coming next. Zeros until it has been asked.
         detour: For each state, the steps of detour that are worth taking to stay out of it while it is unknown.
+        remaining: For each state, the steps by which the hope in an action of unknown effect is delayed.
         aims: Whether the reported policy heads for the likeliest goal until one is found.
         consults: Whether to pause after a surprise, so that the source can fill in `context`.
     """
@@ -38,6 +39,7 @@ class Beliefs(NamedTuple):
     hazard: Floats
     context: Floats
     detour: Floats
+    remaining: Floats
     aims: bool
     consults: bool
 
@@ -52,6 +54,7 @@ class Beliefs(NamedTuple):
             np.full(states, 1 / states),
             np.ones(states),
             blank_context,
+            np.zeros(states),
             np.zeros(states),
             False,
             False,

@@ -59,6 +59,8 @@ def pair_value(planner: Planner, state: int, action: int, which: int) -> float:
     now, pair, offsets = planner.now[0], planner.experience.pairs[state, action], planner.offsets[action]
     gamma = now.gamma[which]
     if not pair.visits and not offsets.size:
+        if which == HOPEFUL and planner.beliefs.remaining[state]:
+            return delayed(planner, gamma ** planner.beliefs.remaining[state], offsets.trial_value, which)
         return float(offsets.trial_value if which == HOPEFUL else now.fallback)
     regular, value = planner.regular[state, action] if pair.visits else 1.0, 0.0
     if regular:

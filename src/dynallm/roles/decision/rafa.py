@@ -20,8 +20,8 @@ MOST_LEAD = 10
 class RafaOptions(ReasoningOptions):
     """The options of `rafa`."""
 
-    depth: int = Field(3, ge=1, le=6, description="The moves that the tree looks ahead.")
-    breadth: int = Field(3, ge=1, le=8, description="The actions proposed at each node of the tree.")
+    depth: int = Field(4, ge=1, le=6, description="The moves that the tree looks ahead.")
+    breadth: int = Field(4, ge=1, le=8, description="The actions proposed at each node of the tree.")
 
 
 @dataclass
@@ -74,6 +74,10 @@ def rafa(steering: Steering, options: RafaOptions) -> Playing:
         aimed, reached = int(tree.simulated[state, seen["action"]]), int(seen["next_state"])
         worked = bool(steering.worked(seen))
         surprised |= not worked or reached != aimed
+        if reached != aimed and seen["count"] > max(
+            1, steering.guided.experience.pairs["visits"][state, seen["action"]] / 2
+        ):
+            tree.simulated[state, seen["action"]] = reached if worked else state  # Once may be chance.
         if not worked and not steering.guided.experience.pairs["visits"][aimed].any():
             tree.closed.add(aimed)
         elif worked:

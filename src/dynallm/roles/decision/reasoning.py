@@ -22,8 +22,6 @@ from dynallm.worlds import Briefing
 Reasoning = Literal["direct", "chain", "tree", "graph"]
 THOUGHT_TOKENS = 48
 BRANCHES = 4
-# The model's first choice is right more often than its probability says.
-SHARPNESS = 2.0
 
 
 class ReasoningOptions(RoleOptions):
@@ -53,7 +51,7 @@ class Adviser:
         asked, of_state = np.unique(self.captions.of_state[states], return_inverse=True)
         think = {"direct": self._direct, "chain": self._chain, "tree": self._tree, "graph": self._graph}[reasoning]
         chances = np.array((yield from together([think(self.captions.texts[index]) for index in asked])))
-        weights = chances**SHARPNESS @ self.to_actions + 1e-9
+        weights = chances @ self.to_actions + 1e-9
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))[of_state]
 
     def _direct(self, now: str) -> Asking[Floats]:

@@ -13,7 +13,7 @@ RENEWAL = 0.2
 class SayCanOptions(ReasoningOptions):
     """The options of `saycan`."""
 
-    floor: float = Field(0.01, gt=0, le=1, description="The share of exploration that ignores the model.")
+    floor: float = Field(0.001, gt=0, le=1, description="The share of exploration that ignores the model.")
 
 
 def saycan(steering: Steering, options: SayCanOptions) -> Playing:

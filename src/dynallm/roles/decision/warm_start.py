@@ -1,11 +1,14 @@
 """`warm-start`: the model plays the first episodes (Duong et al. 2025)."""
 
+import numpy as np
 from pydantic import Field
 
 from dynallm.roles.decision.reasoning import ReasoningOptions, preferences
 from dynallm.roles.steering import Playing, Steering, Wait
 
-FLOOR = 0.2
+FLOOR = 0.1
+# The model has no memory, so an action's weight is cut each time it is taken, or it would walk into one wall for good.
+REPEATING, FAILING = 0.3, 0.01
 
 
 class WarmStartOptions(ReasoningOptions):
@@ -17,6 +20,12 @@ class WarmStartOptions(ReasoningOptions):
 def warm_start(steering: Steering, options: WarmStartOptions) -> Playing:
     """Draws actions from the model's probabilities, and then hands over. The control plays at random."""
     chances = yield from preferences(steering.briefing, options)
-    steering.guided.lead[:] = (1 - FLOOR) * chances + FLOOR / chances.shape[1]
-    yield Wait(episodes=options.episodes)
-    steering.guided.lead[:] = 0
+    guided = steering.guided
+    guided.lead[:] = weights = (1 - FLOOR) * chances + FLOOR / chances.shape[1]
+    while guided.now["episodes"][0] < options.episodes:
+        yield Wait(1)
+        seen = steering.latest
+        row = weights[seen["state"]]
+        row[seen["action"]] *= REPEATING if steering.worked(seen) else FAILING
+        row[:] = guided.lead[seen["state"]] = np.maximum(row / row.sum(), 1e-9)
+    guided.lead[:] = 0

@@ -36,7 +36,8 @@ def explain(sheet: Sheet, description: str) -> Asking[list[dict[str, Any]]]:
     rows = [(state, sheet.best[state][0], f"{sheet.values[state]:.3g}") for state in shown]
     text = prompt(__file__, "explanation.txt").render(task=description, rows=rows, walked=sheet.walked)
     (answer,) = yield [Completion(text, EXPLANATION_TOKENS, r"\S.*\n(?=\n|Task)")]
-    sentences = dict.fromkeys(" ".join(line.split()).removeprefix("- ") for line in answer.text.splitlines())
+    lines = answer.text.splitlines()[: -1 if answer.generated_tokens >= EXPLANATION_TOKENS else None]
+    sentences = dict.fromkeys(" ".join(line.split()).removeprefix("- ") for line in lines)
     return [{"sentence": sentence, **check(sentence, sheet)} for sentence in sentences if sentence]
 
 

@@ -14,6 +14,13 @@ from dynallm.roles.asking import Asking, prompt
 from dynallm.roles.steering import Playing, RoleOptions, Steering, Wait
 
 HEAD = "def step(row, column, action):\n"
+# Small models mix up the axes and signs of a map, so programs get this one function to call.
+NEIGHBOUR = """\
+def neighbour(row, column, way):
+    down, right = way in ("down", "south"), way in ("right", "east")
+    up, left = way in ("up", "north"), way in ("left", "west")
+    return row + int(down) - int(up), column + int(right) - int(left)
+"""
 PROGRAM_TOKENS = 320
 FALL = "fall"
 FELL = -1
@@ -59,15 +66,18 @@ def _written(steering: Steering, old: Program | None, wrong: list[tuple[int, int
     assert briefing.features is not None
     places, names = briefing.features[:, :2].tolist(), [json.dumps(action) for action in briefing.actions]
     failures = [
-        (*places[state], names[action], json.dumps(FALL) if result == FELL else tuple(places[result]))
+        (*places[state], names[action], _fault(places, state, int(old.predicted[state, action]), result))
         for state, action, result in wrong
+        if old
     ]
     text = prompt(__file__, "programs.txt").render(
         task=briefing.description, actions=names, old=old and old.code, failures=failures
     )
     (answer,) = yield [Completion(text, PROGRAM_TOKENS, sandbox.END_OF_FUNCTION)]
     code = sandbox.function_text(HEAD, answer.text)
-    results, fault = sandbox.call(code, "step", tuple((*place, each) for place in places for each in briefing.actions))
+    results, fault = sandbox.call(
+        NEIGHBOUR + code, "step", tuple((*place, each) for place in places for each in briefing.actions)
+    )
     if fault or not all(map(_is_result, results)):
         steering.reject(code, fault or 'It returned something other than a row and a column, or "fall".')
         return None
@@ -79,6 +89,12 @@ def _written(steering: Steering, old: Program | None, wrong: list[tuple[int, int
         for result, (state, carried) in zip(results, origins, strict=True)
     ]
     return Program(code, np.array(predicted).reshape(len(places), -1))
+
+
+def _fault(places: list[list[int]], state: int, predicted: int, result: int) -> str:
+    if predicted not in (state, FELL) and result in (state, FELL):
+        return f"{'falls at' if result == FELL else 'cannot enter'} {tuple(places[predicted])}"
+    return f'is "{FALL}"' if result == FELL else f"is {tuple(places[result])}"
 
 
 def _is_result(value: Any) -> bool:

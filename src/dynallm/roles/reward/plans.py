@@ -1,9 +1,8 @@
 """`plan-shaping`: a potential that rises along the model's plan (Bhambri et al. 2024)."""
 
 import re
-from collections.abc import Generator
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -21,15 +20,13 @@ PLAN_TOKENS = 80
 MOST_PARTS = 6
 # A part of a plan gets this many times its length in real steps, before the model is asked again.
 PATIENCE = 4
-# A step off the plan counts as this many along it.
-STRAYING = 1.1
 
 
 class PlanOptions(RoleOptions):
     """The options of `plan-shaping`."""
 
     plan: Literal["whole", "partial"] = Field(
-        "whole", description="One plan to the goal, or one leg at a time from wherever the agent has got to."
+        "whole", description="One plan to the goal, or one leg at a time, each asked for when the last is done."
     )
 
 
@@ -37,9 +34,8 @@ def plan_shaping(steering: Steering, options: PlanOptions) -> Playing:
     """Asks for a route as its turning points. The control draws them at random."""
     assert steering.briefing.features is not None
     places = steering.briefing.features[:, :2]
-    state = yield Wait(0)
+    here = _cell(places[(yield Wait(0))])
     for _ in range(MOST_PARTS):
-        here = _cell(places[state])
         if options.control:
             route = [_cell(each) for each in steering.random.choice(places, 2)]
         else:
@@ -50,7 +46,10 @@ def plan_shaping(steering: Steering, options: PlanOptions) -> Playing:
         steering.shape("plan-shaping", steps_along([here, *(route if options.plan == "whole" else route[:1])], places))
         if options.plan == "whole" or len(route) == 1:
             return
-        state = yield from _arrival(places, route[0], PATIENCE * int(np.abs(places[state] - route[0]).sum()))
+        for _ in range(PATIENCE * int(np.abs(np.subtract(here, route[0])).sum())):
+            if _cell(places[(yield Wait(1))]) == route[0]:
+                break
+        here = route[0]
 
 
 def _proposed(steering: Steering, here: Cell) -> Asking[list[Cell]]:
@@ -74,22 +73,14 @@ def _proposed(steering: Steering, here: Cell) -> Asking[list[Cell]]:
     return route
 
 
-def _arrival(places: Ints, cell: Cell, steps: int) -> Generator[Wait, Any, int]:
-    for _ in range(steps):
-        state: int = yield Wait(1)
-        if _cell(places[state]) == cell:
-            break
-    return state
-
-
 def steps_along(route: list[Cell], places: Ints) -> Floats:
-    """Returns each place's steps to the end of a route, by joining it at the best point."""
-    steps: Floats = STRAYING * np.abs(places - route[-1]).sum(axis=1)
-    left = 0
+    """Returns each place's steps to the end of a route, by joining it at the nearest point."""
+    steps, nearest, left = np.zeros(len(places)), np.full(len(places), np.inf), 0
     for end, start in pairwise(reversed(route)):
         joined = np.clip(places, np.minimum(start, end), np.maximum(start, end))
-        by_this_leg = STRAYING * np.abs(places - joined).sum(axis=1) + np.abs(joined - end).sum(axis=1) + left
-        steps, left = np.minimum(steps, by_this_leg), left + abs(start[0] - end[0]) + abs(start[1] - end[1])
+        away = np.abs(places - joined).sum(axis=1)
+        steps = np.where(away < nearest, away + np.abs(joined - end).sum(axis=1) + left, steps)
+        nearest, left = np.minimum(nearest, away), left + abs(start[0] - end[0]) + abs(start[1] - end[1])
     return steps
 
 
