@@ -15,8 +15,17 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench
-	for benchmark in learning language_model solvers experiments; do $(BIN)/python benchmarks/$$benchmark.py || exit; done
+bench: .venv/installed-bench .venv/gymnax/installed
+	$(BIN)/python benchmarks/stepping.py .venv/gymnax/bin/python
+	for benchmark in learning scaling solvers experiments language_model roles install; do \
+		$(BIN)/python benchmarks/$$benchmark.py || exit; \
+	done
+
+# gymnax needs an older Gymnasium than dynallm does.
+.venv/gymnax/installed: | $(BIN)/python
+	$(PYTHON) -m venv .venv/gymnax
+	.venv/gymnax/bin/python -m pip install --quiet gymnax==1.1.0
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

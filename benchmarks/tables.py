@@ -1,6 +1,14 @@
-"""Markdown tables and timing, for all benchmarks."""
+"""Markdown tables, timing and scratch runs, for all benchmarks."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
+
+import dynallm
+
+SCRATCH = tempfile.TemporaryDirectory()
 
 
 def row(*cells):
@@ -21,3 +29,19 @@ def timed(work, repeats=1):
         result = work()
         seconds.append(time.perf_counter() - started)
     return min(seconds), result
+
+
+def scratch():
+    return tempfile.mkdtemp(dir=SCRATCH.name)
+
+
+def run(**design):
+    """`dynallm.run` into a new folder."""
+    return dynallm.run(**{"out": scratch(), "report": False, "progress": False, **design})
+
+
+def command(*arguments, python=sys.executable, **variables):
+    """Returns the seconds that a command takes, in a new working folder."""
+    line = [python, "-m", "dynallm", *map(str, arguments)]
+    options = {"cwd": scratch(), "env": os.environ | variables, "capture_output": True, "check": True}
+    return timed(lambda: subprocess.run(line, **options))[0]

@@ -4,25 +4,40 @@ import doctest
 import os
 import re
 import shlex
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import nbformat
 import pytest
+from distributed import LocalCluster
+from nbclient import NotebookClient
+from support.fake_server import FakeServer
+from support.scripted import Scripted
 
 from dynallm.agents import AGENTS
+from dynallm.api.finetuning import FinetuneOptions
 from dynallm.experiment.spec import RunOptions
 from dynallm.lm.options import ModelOptions
 from dynallm.worlds import WorldOptions
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def write_files(page, write):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    for _, title, body in blocks:
+        if title:
+            write(title, body)
+    return blocks
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "worlds.md", "experiments.md"])
 def test_the_examples_do_what_they_show(page, cli, write):
     names, examples = {}, 0
-    for kind, title, body in BLOCK.findall((ROOT / "docs" / page).read_text(encoding="utf-8")):
-        if title:
-            write(title, body)
+    for kind, _, body in write_files(ROOT / "docs" / page, write):
         for command, shown in re.findall(
             r"^\$ dynallm (.*)\n((?:[^$].*\n)*)", body * (kind == "console"), re.MULTILINE
         ):
@@ -39,6 +54,52 @@ def test_the_examples_do_what_they_show(page, cli, write):
     assert examples >= 3
 
 
+COMMANDS = [
+    (page.name, [line for line in body.splitlines() if line.startswith("dynallm ")])
+    for page in PAGES
+    for kind, _, body in BLOCK.findall(page.read_text(encoding="utf-8"))
+    if kind == "sh" and "dynallm " in body
+]
+
+
+@pytest.mark.parametrize(("page", "lines"), COMMANDS, ids=[page for page, _ in COMMANDS])
+def test_the_commands_that_need_a_model_run_in_small(page, lines, cli, write, monkeypatch):
+    """A scripted model stands in, and the designs are cut short. The benchmarks run them in full."""
+    monkeypatch.setattr("dynallm.lm.local.LocalModel", lambda name, *_: Scripted(name=name))
+    monkeypatch.setattr("dynallm.api.finetuning._train", lambda *_: {"accuracy": [], "seconds": 0})
+    smaller = {"run": "--seeds=2", "compare": "--world=zhao-2x2 --set=seeds=1 --set=steps=5", "probe": "--questions=12"}
+    write_files(ROOT / "docs" / page if page != "README.md" else ROOT / page, write)
+    with FakeServer() as server:
+        for line in lines:
+            _, command, *flags = shlex.split(line.replace("http://localhost:8000/v1", server.url), comments=True)
+            quick = ["--no-report"] * (command in ("run", "probe", "explain")) + smaller.get(command, "").split()
+            done = cli(command, *flags, *quick)
+            assert done.returncode == 0, (line, done.stderr)
+
+
+def test_the_slurm_snippet_runs_on_a_local_cluster(write, monkeypatch, tmp_path):
+    def local(cores, processes, memory, job_extra_directives):
+        cluster = LocalCluster(n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None)
+        cluster.scale = lambda jobs: None
+        return cluster
+
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=local))
+    blocks = write_files(ROOT / "docs" / "experiments.md", write)
+    exec(next(body for kind, _, body in blocks if kind == "python"), {})
+    assert len(list(tmp_path.glob("results/*/report.html"))) == 1
+
+
+@pytest.mark.real_model
+def test_the_notebook_shows_a_table_and_a_figure(tmp_path):
+    notebook = nbformat.read(ROOT / "docs" / "example.ipynb", 4)
+    NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
+    first, second, third = (cell.outputs[-1].data["text/html"] for cell in notebook.cells if cell.cell_type == "code")
+    assert "<td>planner-offset</td>" in first
+    assert '<img src="data:image/png' in first
+    assert "llm-reward" in second
+    assert "dyna-q" in third
+
+
 def options_page():
     lines = [
         "# Options",
@@ -51,7 +112,12 @@ def options_page():
             ["", f"`{name}`", "" if field.default is None else f"`{field.default}`", field.description, *more, ""]
         ).strip()
 
-    for title, settings in (("The design", RunOptions), ("Worlds", WorldOptions), ("Models", ModelOptions)):
+    for title, settings in (
+        ("The design", RunOptions),
+        ("Worlds", WorldOptions),
+        ("Models", ModelOptions),
+        ("Fine-tuning", FinetuneOptions),
+    ):
         lines += ["", f"## {title}", "", "| Option | Default | Meaning |", "|---|---|---|"]
         lines += [row(name, field) for name, field in settings.model_fields.items()]
     lines += ["", "## Agents", "", "| Option | Default | Meaning | Agents |", "|---|---|---|---|"]
@@ -77,6 +143,6 @@ def test_the_options_page_matches_the_settings():
 
 
 def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page.name, target)

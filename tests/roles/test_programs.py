@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from support.scripted import Scripted, learned, reader
+from support.scripted import learned, reader
 
 from dynallm.roles import sandbox
 

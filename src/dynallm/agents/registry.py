@@ -73,7 +73,7 @@ AGENTS = {
         ON_A_LATTICE,
     ),
     "llm-policy": Agent(
-        "The model picks every action, and nothing is learned.",
+        "The model picks every action, and no values are learned.",
         ReasoningOptions,
         llm_policy.llm_policy,
         {"model": DEFAULT_MODEL},

@@ -26,4 +26,5 @@ def compare(
             world or None, agent or None, model, base_url=base_url, set=options, out=out, cache=not no_cache
         ),
         as_json,
+        each_run=False,
     )

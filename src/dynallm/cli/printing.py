@@ -77,7 +77,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         typer.echo("  ".join(cells).rstrip())
 
 
-def print_results(work: Callable[[], "Results"], as_json: bool) -> None:
+def print_results(work: Callable[[], "Results"], as_json: bool, each_run: bool = True) -> None:
     """Does the work and prints its results, or as many as it got."""
     try:
         results = work()
@@ -88,16 +88,16 @@ def print_results(work: Callable[[], "Results"], as_json: bool) -> None:
         if error.out:
             _print(dynallm.Results(error.out), as_json, {"incomplete": str(error)})
         raise
-    _print(results, as_json, {})
+    _print(results, as_json, {}, each_run)
 
 
-def _print(results: "Results", as_json: bool, problem: dict[str, str]) -> None:
+def _print(results: "Results", as_json: bool, problem: dict[str, str], each_run: bool = True) -> None:
     remark = {"remark": results.facts["remark"]} if "remark" in results.facts else {}
     if as_json:
         parts = {key: rows for key in ("probe", "comparison") if (rows := getattr(results, key))}
         return print_json({"out": str(results.out), "results": results.results, **parts, **remark, **problem})
     for columns, rows in ((RUN_COLUMNS, results.results), (PROBE_COLUMNS, results.probe)):
-        if rows:
+        if rows and (each_run or not results.comparison):
             print_table(columns, ([row[key] for key in columns] for row in rows))
     if results.comparison:
         typer.echo("")

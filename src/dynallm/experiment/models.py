@@ -1,7 +1,10 @@
 """The language models of one command."""
 
+import os
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from functools import cached_property
 from pathlib import Path
 
 from dynallm.errors import UserError
@@ -66,13 +69,21 @@ class Models(ExitStack):
     def client(self, identity: Mapping[str, str], folder: Path | None) -> Client:
         """Returns the client of an opened model, which keeps the answers that it uses in a results folder."""
         if (key := _key(identity)) not in self._clients:
-            paths = [
-                *([folder / FILE] if folder else []),
-                *([default_path()] if self._cache and not self._replay else []),
-            ]
-            caches = [*(self._enter(AnswerCache(path)) for path in paths), *([self._replay] if self._replay else [])]
-            self._clients[key] = Client(self._by_identity[key], caches, self._budget)
+            caches = folder and self._enter(AnswerCache(folder / FILE)), self._replay or self._users_cache
+            self._clients[key] = Client(self._by_identity[key], [each for each in caches if each], self._budget)
         return self._clients[key]
+
+    @cached_property
+    def _users_cache(self) -> AnswerCache | None:
+        """The results folder keeps every answer too, so a home that cannot be written is no reason to stop."""
+        path = default_path()
+        if not self._cache:
+            return None
+        nearest = next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+        if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
+            print(f"Cannot write {path}, so later runs will ask again. Set DYNALLM_CACHE to a folder.", file=sys.stderr)
+            return None
+        return self._enter(AnswerCache(path))
 
     def _enter(self, cache: AnswerCache) -> AnswerCache:
         return self.enter_context(closing(cache))

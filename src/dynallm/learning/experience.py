@@ -10,6 +10,8 @@ from dynallm.learning.learner import Transition
 from dynallm.mdp.sampling import Stream, below
 
 REWARDS_KEPT_APART = 3
+# Room is reserved and not touched, but a system refuses to reserve far more than it has.
+MOST_OUTCOMES, MOST_OUTCOMES_PER_PAIR = 2**25, 16
 
 
 class Experience(NamedTuple):
@@ -27,8 +29,9 @@ class Experience(NamedTuple):
     def blank(cls, states: int, actions: int, steps: int) -> "Experience":
         """Returns room for all that `steps` steps can show."""
         index = np.int32
+        possible = states * actions * states * 2 * REWARDS_KEPT_APART
         outcomes = records(
-            min(steps, states * actions * states * 2 * REWARDS_KEPT_APART) + 1,
+            min(steps, possible, max(MOST_OUTCOMES, MOST_OUTCOMES_PER_PAIR * states * actions)) + 1,
             reward=float,
             count=np.int64,
             state=index,
@@ -66,6 +69,8 @@ def record(experience: Experience, seen: Transition) -> int:
         index = outcome.same_pair
     experience.size[0] += 1
     index = experience.size[0]
+    if index == len(experience.outcomes):
+        raise MemoryError("The run has seen more distinct transitions than can be kept. Use q-learning or sarsa.")
     outcome = experience.outcomes[index]
     outcome.state, outcome.action, outcome.reward, outcome.next_state, outcome.terminated = seen
     outcome.count, outcome.same_pair, outcome.same_next = 1, pair.last, experience.last_into[seen.next_state]

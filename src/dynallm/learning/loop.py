@@ -76,14 +76,14 @@ class Evaluator(NamedTuple):
 
 
 @inner
-def mark_greedy(q: Floats, allowed: Flags, taken: Flags) -> bool:
-    """Marks each state's best allowed actions, and returns whether that changed anything."""
+def mark_greedy(q: Floats, allowed: Flags, taken: Flags, watched: Flags) -> bool:
+    """Marks each state's best allowed actions, and returns whether that changed a watched state."""
     changed = False
     for state in range(len(q)):
         top = best_value(q, allowed, state)
         for action in range(q.shape[1]):
             best = allowed[state, action] & (q[state, action] == top)
-            changed |= best != taken[state, action]
+            changed |= watched[state] & (best != taken[state, action])
             taken[state, action] = best
     return changed
 
@@ -91,7 +91,7 @@ def mark_greedy(q: Floats, allowed: Flags, taken: Flags) -> bool:
 @inner
 def evaluate(table: Table, q: Floats, run: Run, evaluator: Evaluator) -> float:
     """Returns the return of the greedy policy, with ties split evenly."""
-    changed = mark_greedy(q, table.allowed, evaluator.taken)
+    changed = mark_greedy(q, table.allowed, evaluator.taken, evaluator.scratch.reached)
     if evaluator.rollouts:
         return sampled_return(
             table, evaluator.taken, evaluator.gamma, evaluator.horizon, evaluator.rollouts, evaluator.random

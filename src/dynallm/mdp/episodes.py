@@ -4,24 +4,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynallm.compiled import Flags, Floats, Ints, inner
+from dynallm.compiled import Flags, Floats, Ints, inlined, inner
 from dynallm.mdp.model import Table
 from dynallm.mdp.sampling import Stream, below, start_state, step, uniform
 
 # Once less probability than this is still under way, what it could collect is below the rounding of the total.
 NEGLIGIBLE = 1e-18
+FAINTEST = 1e-200
 
 
 class Occupancy(NamedTuple):
-    """Scratch space: the probability of each state, and the states that hold some, at this step and the next."""
+    """Scratch space for `expected_return`.
+
+    Attributes:
+        mass: The probability of each state, at this step and the next.
+        states: The states that hold some.
+        reached: The states that the policy last evaluated can reach. Its return depends on no others.
+    """
 
     mass: Floats
     states: Ints
+    reached: Flags
 
     @classmethod
     def empty(cls, states: int) -> "Occupancy":
         """Returns scratch space for a problem of this size."""
-        return cls(np.zeros((2, states)), np.zeros((2, states), np.int32))
+        return cls(np.zeros((2, states)), np.zeros((2, states), np.int32), np.ones(states, bool))
+
+
+@inlined
+def _ties(taken: Flags, state: int) -> int:
+    ties = 0
+    for action in range(taken.shape[1]):
+        ties += taken[state, action]
+    return ties
 
 
 @inner
@@ -35,13 +51,13 @@ def expected_return(table: Table, taken: Flags, gamma: float, horizon: int, scra
     for index in range(count):
         states[0, index] = table.start_states[index]
         mass[0, states[0, index]] = table.start_probability[index]
+    for state in range(len(taken)):
+        scratch.reached[state] = False
     total, now = 0.0, 0
     for age in range(horizon):
         reached, alive = 0, 0.0
         for state in states[now, :count]:
-            ties = 0
-            for action in range(actions):
-                ties += taken[state, action]
+            scratch.reached[state], ties = True, _ties(taken, state)
             share, mass[now, state] = mass[now, state] / ties, 0.0
             for action in range(actions):
                 if not taken[state, action]:
@@ -49,7 +65,7 @@ def expected_return(table: Table, taken: Flags, gamma: float, horizon: int, scra
                 for outcome in range(table.first[state * actions + action], table.first[state * actions + action + 1]):
                     flow, following = share * table.probability[outcome], table.next_state[outcome]
                     total += flow * table.reward[outcome]
-                    if not table.terminated[outcome] and flow * gamma > 1e-200:
+                    if not table.terminated[outcome] and flow * gamma > FAINTEST:
                         if mass[1 - now, following] == 0:
                             states[1 - now, reached] = following
                             reached += 1
@@ -70,9 +86,10 @@ def sampled_return(table: Table, taken: Flags, gamma: float, horizon: int, episo
     for _ in range(episodes):
         state, discount = start_state(table, uniform(random)), 1.0
         for _ in range(horizon):
-            action = below(random, taken.shape[1])
-            while not taken[state, action]:
-                action = below(random, taken.shape[1])
+            skip, action = below(random, _ties(taken, state)), 0
+            for each in range(taken.shape[1]):
+                skip -= taken[state, each]
+                action += skip >= 0
             state, reward, terminated = step(table, state, action, uniform(random))
             total += discount * reward
             discount *= gamma

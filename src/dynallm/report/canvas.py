@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,8 @@ DPI = 110
 @contextmanager
 def drawing() -> Iterator[None]:
     """Applies the style without touching the user's own Matplotlib settings."""
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
@@ -45,12 +47,20 @@ def shortened(label: str, most: int = 44) -> str:
     return label if len(label) <= most else f"{label[: most // 2 - 1]}…{label[-most // 2 :]}"
 
 
+def data_url(figure: Figure, png: Path | None = None) -> str:
+    """Returns a figure as a PNG in a data URL, and also writes it to `png`."""
+    buffer = io.BytesIO()
+    with drawing():
+        figure.savefig(buffer, format="png", dpi=DPI)
+    if png:
+        png.write_bytes(buffer.getvalue())
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
 def save(figure: Figure, stem: Path) -> str:
     """Writes a PNG and a PDF, and returns the PNG as a data URL."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=DPI)
-    figure.set_layout_engine("none")  # The layout is settled, and working it out is most of the cost.
     stem.parent.mkdir(parents=True, exist_ok=True)
-    stem.with_name(f"{stem.name}.png").write_bytes(buffer.getvalue())
+    url = data_url(figure, stem.with_name(f"{stem.name}.png"))
+    figure.set_layout_engine("none")  # The layout is settled, and working it out is most of the cost.
     figure.savefig(stem.with_name(f"{stem.name}.pdf"))
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return url

@@ -1,6 +1,7 @@
 """Each method beside its own control, and beside the best agent without a model."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,9 +26,7 @@ def comparison(group: Sequence[Series]) -> list[dict[str, Any]]:
     return [
         {
             "world": method.cell.world,
-            "method": method.agent.replace("control=False, ", "")
-            .replace(", control=False", "")
-            .replace(" [control=False]", ""),
+            "method": re.sub(r", control=False|control=False, | \[control=False]", "", method.agent),
             **_steps("steps", method),
             **_against("control", method, control),
             "best": best and best.agent,
@@ -50,13 +49,12 @@ def _steps(key: str, series: Series | None) -> dict[str, Any]:
 def _against(key: str, method: Series, other: Series | None) -> dict[str, Any]:
     gain = outcome = None
     if other:
-        within = min(method.steps[-1], other.steps[-1])
+        measure, within = "", min(method.steps[-1], other.steps[-1])
         own, theirs = method.steps_to_solve(within), other.steps_to_solve(within)
         if own is None or theirs is None or min(np.median(own), np.median(theirs)) == math.inf:
-            own, theirs = -method.returns[:, -1], -other.returns[:, -1]
+            own, theirs, measure = -method.returns[:, -1], -other.returns[:, -1], " on return"
         elif max(np.median(own), np.median(theirs)) < math.inf:
             gain = max(float(np.median(theirs)), 1) / max(float(np.median(own)), 1)
-        outcome = (
-            "within noise" if not differ(own, theirs) else "wins" if chance_of_less(own, theirs) > 0.5 else "loses"
-        )
+        outcome = ("wins" if chance_of_less(own, theirs) > 0.5 else "loses") + measure
+        outcome = outcome if differ(own, theirs) else "within noise"
     return {**_steps(f"{key}_steps", other), f"{key}_gain": gain, f"against_{key}": outcome}

@@ -1,6 +1,6 @@
 """Figures of returns, steps and time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from dynallm.learning.planning.beliefs import BELIEF_KINDS
 from dynallm.report.canvas import COLOURS, panels, shortened
 from dynallm.report.measures import Series
 from dynallm.report.statistics import mean_interval, median_interval
+from dynallm.report.verdict import ranked
 
-Colours = Mapping[str, str]
 MOST_POINTS = 400
 MOST_TIMINGS = 41
 MOST_DOTS = 200
@@ -23,27 +23,33 @@ LINEAR_STEPS = 1000
 PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
-def learning_curves(group: Sequence[Series], colours: Colours) -> Figure:
+def best_few(group: Sequence[Series]) -> list[Series]:
+    """Keeps as many as there are colours: the best ones, and controls last."""
+    best = {id(series) for series in sorted(ranked(group), key=lambda each: each.is_control)[: len(COLOURS)]}
+    return [series for series in group if id(series) in best]
+
+
+def learning_curves(group: Sequence[Series]) -> Figure:
     """Mean returns with 95% bootstrap intervals, and the optimum."""
     figure, (axes,) = panels(1, 1, 9.5, 3.8)
-    for series in group:
+    for series, colour in zip(group, COLOURS, strict=False):
         steps, returns = _thinned(series)
         low, high = mean_interval(returns)
-        _band(axes, steps, returns.mean(axis=0), low, high, colours[series.agent])
+        _band(axes, steps, returns.mean(axis=0), low, high, colour)
     _frame(axes, group, compress=True)
     _legend(figure, axes, group)
     return figure
 
 
-def thesis_views(group: Sequence[Series], colours: Colours) -> Figure:
+def thesis_views(group: Sequence[Series]) -> Figure:
     """The thesis's two views: a Savitzky-Golay mean with the standard deviation, and with the minimum and maximum."""
     figure, (deviation, extremes) = panels(2, 2, 4.75, 3.2)
-    for series in group:
+    for series, colour in zip(group, COLOURS, strict=False):
         steps, returns = _thinned(series)
         mean, spread = returns.mean(axis=0), returns.std(axis=0)
         smooth = savgol_filter(mean, SMOOTHING_WINDOW, 2) if len(mean) >= SMOOTHING_WINDOW else mean
-        _band(deviation, steps, smooth, mean - spread, mean + spread, colours[series.agent])
-        _band(extremes, steps, smooth, returns.min(axis=0), returns.max(axis=0), colours[series.agent])
+        _band(deviation, steps, smooth, mean - spread, mean + spread, colour)
+        _band(extremes, steps, smooth, returns.min(axis=0), returns.max(axis=0), colour)
     for axes, title in ((deviation, "Standard deviation"), (extremes, "Minimum and maximum")):
         _frame(axes, group, compress=False)
         axes.set_title(title)
@@ -51,11 +57,11 @@ def thesis_views(group: Sequence[Series], colours: Colours) -> Figure:
     return figure
 
 
-def steps_and_time(group: Sequence[Series], colours: Colours) -> Figure:
+def steps_and_time(group: Sequence[Series]) -> Figure:
     """Each seed's steps to solve with the median and its interval, and the time that a step took."""
     figure, (solving, timing) = panels(2, 2, 4.75, max(2.8, 0.35 * len(group)))
-    for row, series in enumerate(group):
-        colour, limit = colours[series.agent], series.steps[-1]
+    for row, (series, colour) in enumerate(zip(group, COLOURS, strict=False)):
+        limit = series.steps[-1]
         if (steps := series.steps_to_solve()) is not None:
             dots = steps[:MOST_DOTS]
             heights = row + np.random.default_rng(0).uniform(-0.22, 0.22, len(dots))

@@ -1,10 +1,9 @@
 """The report: one HTML file that needs no network, and its figures as PNG and PDF."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from dynallm.report.numbers import number_text
 from dynallm.report.probing import research_answers
 from dynallm.report.results import Results
 from dynallm.report.statistics import median_interval
-from dynallm.report.verdict import gain_by_part, ranked, verdict
+from dynallm.report.verdict import gain_by_part, verdict
 
 MOST_WORLDS_DRAWN = 8
 MOST_AGENTS_DRAWN = len(canvas.COLOURS)
@@ -45,8 +44,7 @@ def write_report(sources: Sequence[Results], out: Path) -> Path:
             origins[id(series)] = source.out
     everything = [series for group in groups.values() for series in group]
     facts = sources[0].facts
-    with canvas.drawing(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with canvas.drawing():
         worlds = [_world(number, group, origins, out) for number, group in enumerate(groups.values(), 1)]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -91,17 +89,15 @@ def _world(number: int, group: list[Series], origins: dict[int, Path], out: Path
     def saved(figure: Figure, kind: str) -> str:
         return canvas.save(figure, out / "figures" / f"{number}-{file_name(name)}-{kind}")
 
-    best = {id(series) for series in sorted(ranked(group), key=lambda each: each.is_control)[:MOST_AGENTS_DRAWN]}
-    drawn = [series for series in group if id(series) in best]
-    colours = dict(zip((series.agent for series in drawn), cycle(canvas.COLOURS), strict=False))
+    drawn = curves.best_few(group)
     runs: list[list[Finished]] = []
     for series in drawn:
         with closing(Store(origins[id(series)], readonly=True)) as store:
             runs.append(list(islice(store.runs(series.cell.id), MOST_RUNS_AVERAGED if series.model else 1)))
     figures = {
-        "curves": saved(curves.learning_curves(drawn, colours), "curves"),
-        "steps": saved(curves.steps_and_time(drawn, colours), "steps-and-time"),
-        "thesis": saved(curves.thesis_views(drawn, colours), "thesis-views"),
+        "curves": saved(curves.learning_curves(drawn), "curves"),
+        "steps": saved(curves.steps_and_time(drawn), "steps-and-time"),
+        "thesis": saved(curves.thesis_views(drawn), "thesis-views"),
     }
     layout = view.phase_at(int(drawn[0].steps[-1]))["layout"] if view.phases else []
     policies = [

@@ -17,6 +17,9 @@ from dynallm.report.measures import Series
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+MOST_FIGURES_SHOWN = 4
 
 
 class Results:
@@ -35,7 +38,12 @@ class Results:
         return f"Results({str(self.out)!r})"
 
     def _repr_html_(self) -> str:
-        return str(self.table().to_html(index=False))
+        from dynallm.report import canvas
+
+        table = self.table()
+        shown = table.drop(columns=[name for name in table if name.startswith("lm.")]).to_html(index=False, max_rows=60)
+        worlds = list(dict.fromkeys(entry["world"] for entry in self.results))[:MOST_FIGURES_SHOWN]
+        return str(shown) + "".join(f'<img src="{canvas.data_url(self.figure(world))}">' for world in worlds)
 
     def series(self) -> Iterator[Series]:
         """Yields the runs of each world and agent that has any."""
@@ -97,16 +105,29 @@ class Results:
             ignore_index=True,
         )
 
+    def figure(self, world: str | None = None) -> "Figure":
+        """Returns the learning curves on a world as a Matplotlib figure. It may be left out where there is only one."""
+        from dynallm.report import canvas, curves  # Importing Matplotlib is slow.
+
+        name = self._among(self._cells, "world", world)[0].world
+        if not (drawn := curves.best_few([series for series in self.series() if series.cell.world == name])):
+            raise UserError(f"{self.out} has no finished run on {name}.")
+        with canvas.drawing():
+            figure = curves.learning_curves(drawn)
+            figure.suptitle(name)
+        return figure
+
     def policy(self, world: str | None = None, agent: str | None = None, seed: int = 0) -> Policy:
         """Returns a run's final greedy policy. The world and the agent may be left out where there is only one."""
-        cells = self._cells
-        for kind, wanted in (("world", world), ("agent", agent)):
-            names = list(dict.fromkeys(getattr(cell, kind) for cell in cells))
-            if wanted not in names and (wanted is not None or len(names) != 1):
-                raise UserError(f"Name one {kind} of {self.out}. {suggestion(wanted or '', names)}")
-            cells = [cell for cell in cells if wanted in (None, getattr(cell, kind))]
+        cells = self._among(self._among(self._cells, "world", world), "agent", agent)
         run, view = self.run(cells[0], seed), self._views[cells[0].world]
         return Policy.from_matrix(run.greedy / run.greedy.sum(axis=1, keepdims=True).clip(1), view.states, view.actions)
+
+    def _among(self, cells: list[StoredCell], kind: str, wanted: str | None) -> list[StoredCell]:
+        names = list(dict.fromkeys(getattr(cell, kind) for cell in cells))
+        if wanted not in names and (wanted is not None or len(names) != 1):
+            raise UserError(f"Name one {kind} of {self.out}. {suggestion(wanted or '', names)}")
+        return [cell for cell in cells if wanted in (None, getattr(cell, kind))]
 
     def run(self, cell: StoredCell, seed: int) -> Finished:
         """Returns all that is kept of one run."""

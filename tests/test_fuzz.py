@@ -1,0 +1,113 @@
+"""Damaged files and wild answers give a result or a clear error, within a cap on time and memory."""
+
+import contextlib
+import time
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.scripted import Scripted
+
+import dynallm
+from dynallm import UserError
+from dynallm.agents import AGENTS
+from dynallm.lm import Answer
+from dynallm.roles.information.rules_file import load_rules
+
+CATALOGUE = Path(dynallm.__file__).parent / "worlds" / "catalogue"
+PIECES = [
+    *"\"'[]{}=,.\n\r\t\0#-SGKDC09é\\",
+    "1e999",
+    "nan",
+    "9" * 30,
+    '"""',
+    "true",
+    "[[changes]]",
+    "{{ 7 }}",
+    "\ud800",
+]
+VALUES = ["-1", "0", "1e308", "9" * 30, "nan", "true", '""', '"x"', "[]", "[1, 2]", "{}", "{ a = 1 }", "2027-01-01"]
+RULES = 'goal = "cell 1, 2"\nchance = "none"\n[hazards]\n"top row, left column" = 0.5\n[actions]\nup = "up"\n'
+ANSWERS = [
+    *"(),\n -09:",
+    "    return ",
+    "row",
+    "cell",
+    " cell 3, 999999",
+    "9" * 400,
+    "In ",
+    " it takes ",
+    "<b>",
+    "{{",
+    "=1",
+]
+edits = st.lists(st.tuples(st.floats(0, 1), st.sampled_from(PIECES), st.integers(0, 3)), max_size=3)
+swaps = st.lists(st.tuples(st.floats(0, 1), st.sampled_from(VALUES)), max_size=2)
+
+
+@contextlib.contextmanager
+def capped():
+    tracemalloc.start()
+    started = time.process_time()
+    try:
+        yield
+    except UserError as error:
+        assert 10 < len(str(error)) < 1500
+    finally:
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 300e6
+    assert time.process_time() - started < 60
+
+
+def damaged(text, edits, swaps):
+    lines = text.splitlines()
+    for share, value in swaps:
+        keyed = [index for index, line in enumerate(lines) if " = " in line and '"""' not in line]
+        index = keyed[int(share * (len(keyed) - 1))]
+        lines[index] = f"{lines[index].split(' = ')[0]} = {value}"
+    text = "\n".join(lines)
+    for share, piece, cut in edits:
+        text = text[: (place := int(share * len(text)))] + piece + text[place + cut :]
+    return text.encode(errors="surrogatepass")
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(["windy-shortcut", "key-door", "blocking-maze", "slippery-lake", "zhao-2x2"]), edits, swaps)
+def test_a_damaged_world_file(write, name, edits, swaps):
+    file = write("w.toml", damaged((CATALOGUE / f"{name}.toml").read_text(), edits, swaps))
+    with capped():
+        table = dynallm.load_world(file).mdp.table
+        assert table.probability.sum() == pytest.approx(table.allowed.sum())
+        assert abs(dynallm.solve(file, horizon=20).start_value) < float("inf")
+
+
+@given(edits, swaps)
+def test_a_damaged_rules_file(write, edits, swaps):
+    with capped():
+        rules = load_rules(write("r.toml", damaged(RULES, edits, swaps)), dynallm.load_world("shortcut").briefing)
+        assert all(sum(rule.readings.values()) == pytest.approx(1) for rule in rules.by_subject().values())
+
+
+class Wild(Scripted):
+    def __init__(self, text, scores):
+        super().__init__(lambda prompt, option: scores[len(prompt + option) % len(scores)], lambda completion: text)
+
+    def embed(self, texts):
+        return [Answer(scores=(self.scorer(each.prompt, ""), 0.0)) for each in texts]
+
+
+@settings(max_examples=12)
+@given(
+    st.lists(st.sampled_from(ANSWERS) | st.text(max_size=3), max_size=8).map("".join),
+    st.lists(st.sampled_from([0.0, -1.0, -50.0, -1e4, -1e30]), min_size=1, max_size=5),
+)
+def test_wild_answers_stop_no_agent(run, text, scores):
+    agents = [name for name, agent in AGENTS.items() if agent.uses_model]
+    design = {"world": "shortcut", "agent": agents, "seeds": 1, "steps": 30, "cache": False}
+    results = run(**design, model=Wild(text, scores))
+    assert [entry["final_return"] <= -4 for entry in results.results] == [True] * len(agents)
+    (explained,) = dynallm.explain(results.out, model=Wild(text, scores), report=False, cache=False)
+    assert all(claim["status"] != "true" for claim in explained["claims"])
