@@ -16,10 +16,12 @@ SIDES = (5, 10, 32, 100)
 STEPS = 50_000
 
 
-def world(side, seed=2001):
-    """A generated world with held-out wording, walls and cliffs."""
-    file = WorldFile.parse(generate(seed, (side, side)) | {"max_steps": max(100, 10 * side)}, "")
-    return grid_world(f"side-{side}", file)
+def world(side, slip=0.0):
+    """A generated map with held-out wording."""
+    generated = {
+        key: value for key, value in generate(2005, (side, side)).items() if key not in ("wind", "gamma", "rewards")
+    }
+    return grid_world(f"side-{side}", WorldFile.parse(generated | {"slip": slip, "max_steps": max(100, 10 * side)}, ""))
 
 
 def steps():
@@ -43,14 +45,14 @@ def steps():
 def evaluation():
     header("Share of a run spent outside learning", *(f"{side**2:,} states" for side in SIDES))
     for agent, length in (("q-learning", 10**7), ("dyna-q", 10**6), ("planner-offset", 10**5)):
-        for seed, kind in ((2001, "certain"), (2008, "with chance")):
+        for slip in (0, 0.2):
             shares = []
             for side in SIDES:
-                design = {"world": world(side, seed), "agent": agent, "seeds": 4, "workers": 1}
+                design = {"world": world(side, slip), "agent": agent, "seeds": 4, "workers": 1}
                 fixed = timed(lambda design=design: run(**design, steps=1), 2)[0]
                 seconds, results = timed(lambda design=design, length=length: run(**design, steps=length))
                 shares.append(f"{1 - results.results[0]['seconds'] / (seconds - fixed):.0%}")
-            row(f"`{agent}`, {length:,} steps, {kind}", *shares)
+            row(f"`{agent}`, {length:,} steps, slip {slip}", *shares)
 
 
 def reports():

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dynallm
+from dynallm.agents import naming
 from dynallm.agents.registry import SMALL_MODEL
 
 settings.register_profile(
@@ -60,6 +61,22 @@ def write(tmp_path):
         return tmp_path / name
 
     return to_file
+
+
+@pytest.fixture
+def install(tmp_path, write, monkeypatch):
+    """Makes the working folder a package with some entry points."""
+
+    def with_entry_points(groups):
+        (tmp_path / "mine-1.dist-info").mkdir()
+        write("mine-1.dist-info/METADATA", "Name: mine\nVersion: 1")
+        sections = ([f"[{group}]", *map(" = ".join, entries.items())] for group, entries in groups.items())
+        write("mine-1.dist-info/entry_points.txt", "\n".join(line for lines in sections for line in lines))
+        monkeypatch.syspath_prepend(tmp_path)
+        naming._entry_points.cache_clear()
+
+    yield with_entry_points
+    naming._entry_points.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -67,7 +68,7 @@ def test_the_commands_that_need_a_model_run_in_small(page, lines, cli, write, mo
     """A scripted model stands in, and the designs are cut short. The benchmarks run them in full."""
     monkeypatch.setattr("dynallm.lm.local.LocalModel", lambda name, *_: Scripted(name=name))
     monkeypatch.setattr("dynallm.api.finetuning._train", lambda *_: {"accuracy": [], "seconds": 0})
-    smaller = {"run": "--seeds=2", "compare": "--world=zhao-2x2 --set=seeds=1 --set=steps=5", "probe": "--questions=12"}
+    smaller = {"run": "--seeds=2", "compare": "--agent=advice --set=seeds=1", "probe": "--questions=12"}
     write_files(ROOT / "docs" / page if page != "README.md" else ROOT / page, write)
     with FakeServer() as server:
         for line in lines:
@@ -75,6 +76,13 @@ def test_the_commands_that_need_a_model_run_in_small(page, lines, cli, write, mo
             quick = ["--no-report"] * (command in ("run", "probe", "explain")) + smaller.get(command, "").split()
             done = cli(command, *flags, *quick)
             assert done.returncode == 0, (line, done.stderr)
+
+
+@pytest.mark.parametrize(("page", "agent"), [("agents.md", "halving"), ("roles.md", "dyna-q+favourite")])
+def test_the_example_packages_learn(page, agent, write, install, run):
+    write_files(ROOT / "docs" / page, write)
+    install(tomllib.loads(Path("pyproject.toml").read_text())["project"]["entry-points"])
+    assert run(world="shortcut", agent=agent, model=Scripted(), seeds=2, steps=3000).results[0]["final_return"] == -4
 
 
 def test_the_slurm_snippet_runs_on_a_local_cluster(write, monkeypatch, tmp_path):

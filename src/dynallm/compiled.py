@@ -65,7 +65,7 @@ def kernel(function: Function, keep: bool = True) -> Function:
     A kernel cannot allocate: the caller passes every array. That turns reference counting off, which otherwise costs
     more than an update rule does.
     """
-    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
+    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
         if keep:
@@ -85,3 +85,7 @@ def inner(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Like `inner`, for a small function in a hot loop, where passing its arrays would cost more than its work."""
     return cast(Function, numba.extending.register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function))
+
+
+# Widens an index from a table. A function is compiled once for each width of its arguments.
+wide: Callable[[Any], int] = cast(Any, np.int64)

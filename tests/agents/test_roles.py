@@ -2,7 +2,6 @@
 
 import json
 import re
-from importlib import invalidate_caches
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from support.scripted import Scripted, learned, noise, reader
 
 import dynallm
 from dynallm import UserError
-from dynallm.agents import AGENTS, ROLES, naming
+from dynallm.agents import AGENTS, ROLES
 from dynallm.roles.reward.plans import steps_along
 
 METHODS = [name for name, agent in AGENTS.items() if "control" in agent.options.model_fields]
@@ -139,28 +138,23 @@ def test_a_role_steers_an_environment_as_it_does_a_table(run, write):
     assert table.results[0]["final_return"] == stepped.results[0]["final_return"] == -4
 
 
-@pytest.fixture
-def plugin(tmp_path, write, monkeypatch):
-    (tmp_path / "mine-1.dist-info").mkdir()
-    write("mine-1.dist-info/METADATA", "Name: mine\nVersion: 1")
-    write(
-        "mine-1.dist-info/entry_points.txt",
-        "[dynallm.agents]\nmy-agent = mine:AGENT\nbroken = mine:ABSENT\n[dynallm.roles]\nlast-action = mine:ROLE",
-    )
-    write(
-        "mine.py",
-        "from dynallm.agents import AGENTS, Role, RoleOptions\n"
-        "def play(steering, options):\n    yield []\n    steering.guided.lead[:, -1] = 1\n"
-        "AGENT, ROLE = AGENTS['dyna-q'], Role('Always the last action.', RoleOptions, play, 'actions')",
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    invalidate_caches()
-    naming._entry_points.cache_clear()
-    yield
-    naming._entry_points.cache_clear()
+PLUGIN = """
+from dynallm.agents import AGENTS, Role, RoleOptions
+def play(steering, options):
+    yield []
+    steering.guided.lead[:, -1] = 1
+AGENT, ROLE = AGENTS["dyna-q"], Role("Always the last action.", RoleOptions, play, "actions")
+"""
 
 
-def test_another_package_adds_an_agent_and_a_role(run, write, plugin):
+def test_another_package_adds_an_agent_and_a_role(run, write, install):
+    write("mine.py", PLUGIN)
+    install(
+        {
+            "dynallm.agents": {"my-agent": "mine:AGENT", "broken": "mine:ABSENT"},
+            "dynallm.roles": {"last-action": "mine:ROLE"},
+        }
+    )
     world = write("w.toml", 'map = "S...G"\n[rewards]\nstep = 0\ngoal = 1')
     results = run(
         world=world, agent=["my-agent", "last-action", "my-agent+last-action"], model=Scripted(), seeds=1, steps=40

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from dynallm import UserError, mdp
+from dynallm.compiled import kernel
 from dynallm.mdp import MDP
 from dynallm.mdp.episodes import Occupancy, expected_return
 from dynallm.mdp.undiscounted import NeverEndsError
 
+FORWARD = kernel(expected_return)
 METHODS = ["auto", "value-iteration", "policy-iteration", "modified-policy-iteration"]
 
 
@@ -89,7 +91,9 @@ def test_solvers_agree_on_larger_problems(gamma, ending):
 @given(st.integers(0, 10**6), st.integers(1, 8), st.sampled_from([0.8, 1]), st.integers(1, 30))
 def test_the_forward_and_the_backward_return_agree(seed, states, gamma, horizon):
     problem = random_mdp(seed, states, gamma)
-    forward = expected_return(problem.table, problem.allowed, gamma, horizon, Occupancy.empty(states))
+    forward = FORWARD(
+        problem.table, problem.allowed, gamma, horizon, Occupancy.empty(states, len(problem.table.probability))
+    )
     assert forward == pytest.approx(mdp.evaluate(problem, "uniform", horizon=horizon).start_value, abs=1e-9)
     assert forward <= mdp.solve(problem, horizon=horizon).start_value + 1e-9
 

@@ -17,6 +17,7 @@ def series(returns, name="a", optimum=-10.0):
     )
     view = WorldView("", [], [], [], 1, 100, phases)
     return Series(
+        None,
         cell,
         view,
         np.arange(len(returns)),

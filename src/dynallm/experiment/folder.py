@@ -14,7 +14,7 @@ import filelock
 from dynallm.errors import UserError
 from dynallm.experiment.plan import Cell
 from dynallm.experiment.records import WorldView
-from dynallm.experiment.store import FILE, Store
+from dynallm.experiment.store import FILE, Store, StoredCell
 
 LOCK = ".lock"
 PACKAGES = ("dynallm", "numpy", "numba", "gymnasium", "torch", "transformers")
@@ -53,8 +53,8 @@ def replacing(path: Path) -> Iterator[TextIO]:
         partial.unlink(missing_ok=True)
 
 
-def register(store: Store, folder: Path, cells: Sequence[Cell]) -> list[int]:
-    """Returns each cell's id, adding the new ones. If any conflicts with what is stored, nothing changes."""
+def register(store: Store, folder: Path, cells: Sequence[Cell]) -> list[StoredCell]:
+    """Returns each cell as it is stored, adding the new ones. If any conflicts with what is stored, nothing changes."""
     # A first attempt that never got going, say with a model that would not load, is no reason to refuse a second.
     wanted = {(cell.world.name, cell.label): cell.definition for cell in cells}
     abandoned = {
@@ -94,8 +94,8 @@ def register(store: Store, folder: Path, cells: Sequence[Cell]) -> list[int]:
         ],
     )
     note_versions(store)
-    ids = {(cell.world, cell.agent): cell.id for cell in store.cells()}
-    return [ids[cell.world.name, cell.label] for cell in cells]
+    held = {(cell.world, cell.agent): cell for cell in store.cells()}
+    return [held[cell.world.name, cell.label] for cell in cells]
 
 
 def note_versions(store: Store) -> None:

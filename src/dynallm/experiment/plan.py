@@ -11,11 +11,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dynallm.agents import AGENTS, agent_named
 from dynallm.compiled import Ints
 from dynallm.errors import UserError, suggestion
+from dynallm.experiment.schedule import checkpoints_of
 from dynallm.experiment.spec import RunOptions, Spec, merged
 from dynallm.lm import LanguageModel
 from dynallm.lm.options import ModelOptions
@@ -40,6 +39,7 @@ class Cell:
         design: Seeds, steps and evaluation.
         model: The identity of the language model, if the agent uses one.
         fingerprint: A digest of the world, without its description.
+        stored_checkpoints: Those of the runs that a results folder already holds, which further seeds must share.
     """
 
     world: World
@@ -49,16 +49,14 @@ class Cell:
     design: RunOptions
     model: dict[str, str] | None
     fingerprint: str
+    stored_checkpoints: Ints | None = None
 
     @cached_property
     def checkpoints(self) -> Ints:
         """The real steps after which the policy is evaluated."""
-        steps, (every, growth) = self.design.steps, self.design.schedule
-        points = [0]
-        while (point := points[-1] + every * max(1, int(points[-1] * growth / every))) <= steps:
-            points.append(point)
-        # The last step is evaluated too, unless it is the thesis's one step past the grid, as in 601.
-        return np.array([*points, steps] if steps - points[-1] > (len(points) > 1) else points, np.int64)
+        if self.stored_checkpoints is not None:
+            return self.stored_checkpoints
+        return checkpoints_of(self.design, 0 if self.rollouts else self.world.outcomes * self.world.briefing.max_steps)
 
     @property
     def rollouts(self) -> int:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pickle import PicklingError
@@ -52,10 +53,13 @@ def run_cells(
     Raises:
         Stopped: A budget is spent, or a server is gone. All that had finished is stored.
     """
-    ids = register(store, folder, cells)
     jobs = [
-        Job(cell, id, np.setdiff1d(np.arange(cell.design.seeds), store.seeds(id)))
-        for cell, id in zip(cells, ids, strict=True)
+        Job(
+            replace(cell, stored_checkpoints=held.checkpoints.copy()),
+            held.id,
+            np.setdiff1d(np.arange(cell.design.seeds), store.seeds(held.id)),
+        )
+        for cell, held in zip(cells, register(store, folder, cells), strict=True)
     ]
     jobs = [job for job in jobs if job.seeds.size]
     totals: Counter[str] = Counter()

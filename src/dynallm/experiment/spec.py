@@ -36,7 +36,7 @@ class RunOptions(Settings):
         None,
         ge=0,
         le=1,
-        description="Widens that gap to this share of the steps so far: 0.02, or 0 with `eval_every`.",
+        description="Widens that gap to this share of the steps so far: 0.02 or more, or 0 with `eval_every`.",
     )
     evaluation: Literal["exact", "rollouts"] = Field(
         "exact", description="A world without a table always uses rollouts."

@@ -21,7 +21,12 @@ class TableStepper:
         self._world, self._memory, self._run = cell.world, learner.memory, run
         self._loops = loops_of(learner.algorithm)
         self._evaluator = Evaluator.blank(
-            learner.memory.core, cell.world.briefing.gamma, cell.world.briefing.max_steps, cell.rollouts, seed
+            learner.memory.core,
+            cell.world.outcomes,
+            cell.world.briefing.gamma,
+            cell.world.briefing.max_steps,
+            cell.rollouts,
+            seed,
         )
         self._phase = 0
 

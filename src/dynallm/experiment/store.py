@@ -48,6 +48,7 @@ class Store:
     def __init__(self, folder: Path, readonly: bool = False) -> None:
         if readonly and not (folder / FILE).is_file():
             raise UserError(f"{folder} is not a results folder: it has no {FILE}. Give the folder that a run wrote.")
+        self.folder = folder
         self._database = connect(folder / FILE, SCHEMA, FORMAT, readonly)
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynallm.compiled import Ints, Records, inlined, records
+from dynallm.compiled import Ints, Records, inlined, records, wide
 from dynallm.learning.learner import Transition
 from dynallm.mdp.sampling import Stream, below
 
@@ -82,7 +82,7 @@ def record(experience: Experience, seen: Transition) -> int:
 def familiar_pair(experience: Experience, random: Stream) -> tuple[int, int]:
     """Draws a pair to plan with, evenly over the distinct outcomes seen, as the thesis does."""
     outcome = experience.outcomes[1 + below(random, experience.size[0])]
-    return int(outcome.state), int(outcome.action)
+    return wide(outcome.state), wide(outcome.action)
 
 
 @inlined
@@ -94,4 +94,4 @@ def replay(experience: Experience, state: int, action: int, random: Stream) -> T
     while left >= 0:
         outcome = experience.outcomes[outcome.same_pair]
         left -= outcome.count
-    return Transition(state, action, outcome.reward, int(outcome.next_state), outcome.terminated)
+    return Transition(state, action, outcome.reward, wide(outcome.next_state), outcome.terminated)

@@ -68,10 +68,17 @@ class Evaluator(NamedTuple):
     scratch: Occupancy
 
     @classmethod
-    def blank(cls, core: Core, gamma: float, horizon: int, rollouts: int, seed: np.random.SeedSequence) -> "Evaluator":
-        """Returns an evaluator that has not seen a policy yet."""
+    def blank(
+        cls, core: Core, outcomes: int, gamma: float, horizon: int, rollouts: int, seed: np.random.SeedSequence
+    ) -> "Evaluator":
+        """Returns an evaluator that has not seen a policy yet, for tables with at most this many outcomes."""
         return cls(
-            gamma, horizon, rollouts, sampling.stream(seed), np.zeros(core.q.shape, bool), Occupancy.empty(len(core.q))
+            gamma,
+            horizon,
+            rollouts,
+            sampling.stream(seed),
+            np.zeros(core.q.shape, bool),
+            Occupancy.empty(len(core.q), outcomes),
         )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dynallm.compiled import Floats, inlined
+from dynallm.compiled import Floats, inlined, wide
 from dynallm.mdp.model import Table
 
 Stream = NDArray[np.uint64]
@@ -42,7 +42,7 @@ def pick(probability: Floats, first: int, end: int, chance: float) -> int:
 @inlined
 def start_state(table: Table, chance: float) -> int:
     """Returns the start that a uniform draw selects."""
-    return int(table.start_states[pick(table.start_probability, 0, len(table.start_states), chance)])
+    return wide(table.start_states[pick(table.start_probability, 0, len(table.start_states), chance)])
 
 
 @inlined
@@ -50,4 +50,4 @@ def step(table: Table, state: int, action: int, chance: float) -> tuple[int, flo
     """Returns the next state, reward and ending that a uniform draw selects."""
     pair = state * table.allowed.shape[1] + action
     outcome = pick(table.probability, table.first[pair], table.first[pair + 1], chance)
-    return int(table.next_state[outcome]), float(table.reward[outcome]), bool(table.terminated[outcome])
+    return wide(table.next_state[outcome]), float(table.reward[outcome]), bool(table.terminated[outcome])

@@ -1,14 +1,17 @@
 """The numbers that sum up the runs of one agent on one world."""
 
 import math
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dynallm.compiled import Floats, Ints
-from dynallm.experiment.records import WorldView, tidy
+from dynallm.experiment.records import Finished, WorldView, tidy
 from dynallm.experiment.store import Store, StoredCell
 
 SOLVED_WITHIN = 0.1
@@ -18,6 +21,7 @@ SOLVED_WITHIN = 0.1
 class Series:
     """The runs of one agent on one world. Arrays have a row for each seed."""
 
+    folder: Path
     cell: StoredCell
     view: WorldView
     seeds: Ints
@@ -30,11 +34,22 @@ class Series:
         """Reads a cell's runs."""
         seeds, points = np.sort(store.seeds(cell.id)), len(cell.checkpoints)
         series = cls(
-            cell, view, seeds, np.empty(len(seeds)), np.empty((len(seeds), points)), np.empty((len(seeds), points + 1))
+            store.folder,
+            cell,
+            view,
+            seeds,
+            np.empty(len(seeds)),
+            np.empty((len(seeds), points)),
+            np.empty((len(seeds), points + 1)),
         )
         for row, (_, online_return, returns, seconds) in zip(range(len(seeds)), store.curves(cell.id), strict=False):
             series.online_returns[row], series.returns[row], series.seconds[row] = online_return, returns, seconds
         return series
+
+    def first_runs(self, count: int) -> list[Finished]:
+        """Returns all that is kept of the first few runs."""
+        with closing(Store(self.folder, readonly=True)) as store:
+            return list(islice(store.runs(self.cell.id), count))
 
     @property
     def agent(self) -> str:

@@ -57,3 +57,8 @@ class World:
     def mdp(self) -> MDP | None:
         """The exact table at the first step, if there is one."""
         return self.phases[0].mdp if self.phases else None
+
+    @property
+    def outcomes(self) -> int:
+        """The rows of the largest table, or 0 where there is none."""
+        return max((len(phase.mdp.table.probability) for phase in self.phases), default=0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dynallm.compiled import inlined, inner
+from dynallm.compiled import inlined, inner, wide
 from dynallm.learning.planning.memory import Planner
 
 # What an unknown cell is taken to be before any evidence, when explaining outcomes.
@@ -89,7 +89,7 @@ def infer_cell(planner: Planner, target: int) -> None:
                 outcome = planner.experience.outcomes[index]
                 jumped = is_jump(planner, outcome)
                 stayed = outcome.next_state == state and not jumped
-                rest = chance_of(planner, outcome, jumped, target) + UNEXPLAINED
+                rest = chance_of(planner, outcome, jumped, wide(target)) + UNEXPLAINED
                 free += outcome.count * np.log(rest)
                 wall += outcome.count * np.log(rest + aim * stayed)
                 jump += outcome.count * np.log(rest + aim * jumped)

@@ -1,6 +1,6 @@
 """The planner's step: act on the hopeful values, learn from the outcome, and report the sober policy."""
 
-from dynallm.compiled import inner
+from dynallm.compiled import inner, wide
 from dynallm.learning.experience import record
 from dynallm.learning.learner import Algorithm, Transition, any_action_above, best_value
 from dynallm.learning.planning.beliefs import FLOOR, UNKNOWN, WALL
@@ -75,7 +75,7 @@ def _learn_map(planner: Planner, index: int) -> tuple[bool, bool]:
             now.next_refit = now.steps
     news = asks = False
     for k in range(offsets.size + 1):
-        state = target[outcome.state, offsets.move[k]] if k < offsets.size else outcome.next_state
+        state = wide(target[outcome.state, offsets.move[k]] if k < offsets.size else outcome.next_state)
         if planner.cells[state].arrivals and not (first_arrival and state == outcome.next_state):
             continue
         infer_cell(planner, state)
@@ -94,7 +94,7 @@ def _renew_forecasts(planner: Planner, state: int) -> bool:
     for move in range(1, 2 * planner.lattice.moves.shape[1] + 1):
         here = state
         for _ in range(3 if move <= MAP_MOVES else 1):
-            here = planner.lattice.target[here, move]
+            here = wide(planner.lattice.target[here, move])
             cell = planner.cells[here]
             if cell.kind == UNKNOWN:
                 forecast(planner, here)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dynallm.compiled import inlined, inner
+from dynallm.compiled import inlined, inner, wide
 from dynallm.learning.planning.forecast import delayed
 from dynallm.learning.planning.memory import HOPEFUL, SOBER, Planner
 from dynallm.learning.planning.outcomes import is_setback
@@ -100,12 +100,12 @@ def enqueue_upstream(planner: Planner, state: int, which: int) -> None:
     target = planner.lattice.target
     for back in range(len(planner.upstream)):
         if planner.upstream[back]:
-            enqueue(planner, target[state, back], which)
+            enqueue(planner, wide(target[state, back]), which)
     enqueue(planner, state, which)
     index = planner.experience.last_into[state]
     while index:
         outcome = planner.experience.outcomes[index]
-        enqueue(planner, outcome.state, which)
+        enqueue(planner, wide(outcome.state), which)
         index = outcome.same_next
 
 
@@ -130,7 +130,7 @@ def settle(planner: Planner, which: int) -> None:
     for _ in range(MOST_SWEEPS * states):
         if not ring[1]:
             break
-        state = planner.queue[which, ring[0]]
+        state = wide(planner.queue[which, ring[0]])
         ring[0], ring[1] = (ring[0] + 1) * (ring[0] + 1 < states), ring[1] - 1
         planner.queued[which, state] = False
         cell = planner.cells[state]

@@ -1,0 +1,39 @@
+"""When a run is evaluated."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from dynallm.compiled import Ints
+from dynallm.experiment.spec import RunOptions
+
+# An exact evaluation follows each outcome at most once for each step of an episode. The cheapest real step takes as
+# long as following this many.
+WORK_PER_STEP = 10
+# This much work, about 0.1 s, is not worth saving. Nor does a curve get fewer points than the thesis's.
+FREE_WORK, FEWEST_EVALUATIONS = 10**8, 41
+WIDENING = 1.25
+
+
+@lru_cache(maxsize=64)
+def checkpoints_of(design: RunOptions, work: int) -> Ints:
+    """Returns the real steps after which the policy is evaluated, given the most work that one evaluation takes.
+
+    Unless the user chose a schedule, the gaps grow fast enough that evaluating takes no longer than learning.
+    """
+    every, growth = design.schedule
+    points = _spaced(design.steps, every, growth)
+    if work and design.eval_every is None and design.eval_growth is None:
+        most = max(FEWEST_EVALUATIONS, max(FREE_WORK, WORK_PER_STEP * design.steps) // work)
+        while len(points) > most:
+            growth *= WIDENING
+            points = _spaced(design.steps, every, growth)
+    return np.array(points, np.int64)
+
+
+def _spaced(steps: int, every: int, growth: float) -> list[int]:
+    points = [0]
+    while (point := points[-1] + every * max(1, int(points[-1] * growth / every))) <= steps:
+        points.append(point)
+    # The last step is evaluated too, unless it is the thesis's one step past the grid, as in 601.
+    return [*points, steps] if steps - points[-1] > (len(points) > 1) else points
