@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 import tomllib
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -86,10 +87,10 @@ def test_the_example_packages_learn(page, agent, write, install, run):
 
 
 def test_the_slurm_snippet_runs_on_a_local_cluster(write, monkeypatch, tmp_path):
+    @contextmanager
     def local(cores, processes, memory, job_extra_directives):
-        cluster = LocalCluster(n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None)
-        cluster.scale = lambda jobs: None
-        return cluster
+        with LocalCluster(n_workers=1, host="127.0.0.1", scheduler_port=0, dashboard_address="127.0.0.1:0") as cluster:
+            yield SimpleNamespace(scale=lambda jobs: None, scheduler_address=cluster.scheduler_address)
 
     monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=local))
     blocks = write_files(ROOT / "docs" / "experiments.md", write)

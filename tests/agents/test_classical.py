@@ -44,7 +44,7 @@ def test_planning_saves_episodes_in_the_dyna_maze():
             Start(world.briefing, 10**5, sequence), AGENTS["dyna-q"].options(planning_steps=planning_steps)
         )
         run = Run.blank(agent.memory.core, np.zeros(0, np.int64), 0, sequence.spawn(1)[0])
-        evaluator, ends = Evaluator.blank(agent.memory.core, 0.95, 100, 0, sequence), [0]
+        evaluator, ends = Evaluator.blank(agent.memory.core, world.outcomes, 0.95, 100, 0, sequence), [0]
         while len(ends) < 2 or ends[-1] - ends[-2] > 25:
             loops_of(agent.algorithm).train(
                 agent.memory, run, world.mdp.table, evaluator, int(run.now["step"][0]) + 1, CLOCK

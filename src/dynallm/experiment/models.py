@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -76,14 +76,15 @@ class Models(ExitStack):
     @cached_property
     def _users_cache(self) -> AnswerCache | None:
         """The results folder keeps every answer too, so a home that cannot be written is no reason to stop."""
-        path = default_path()
         if not self._cache:
             return None
-        nearest = next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
-        if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
-            print(f"Cannot write {path}, so later runs will ask again. Set DYNALLM_CACHE to a folder.", file=sys.stderr)
-            return None
-        return self._enter(AnswerCache(path))
+        path = default_path()
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        if os.access(path.parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists()):
+            return self._enter(AnswerCache(path))
+        print(f"Cannot write {path}, so later runs will ask again. Set DYNALLM_CACHE to a folder.", file=sys.stderr)
+        return None
 
     def _enter(self, cache: AnswerCache) -> AnswerCache:
         return self.enter_context(closing(cache))

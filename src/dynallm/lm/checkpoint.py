@@ -1,6 +1,7 @@
 """Finding a model's files, and choosing where and in what precision it runs."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -93,10 +94,25 @@ def count_weights(name: str, revision: str) -> int:
 
 def _source(name: str, revision: str) -> dict[str, Any]:
     """Code that ships with a checkpoint is never run."""
-    folder = Path(name).expanduser()
-    place = (
-        {"pretrained_model_name_or_path": str(folder)}
-        if folder.is_dir()
-        else {"pretrained_model_name_or_path": name, "revision": revision}
+    given = Path(name).expanduser()
+    folder = given if given.is_dir() else _downloaded(name, revision)
+    return {
+        "pretrained_model_name_or_path": str(folder or name),
+        **({} if folder else {"revision": revision}),
+        "trust_remote_code": False,
+    }
+
+
+def _downloaded(name: str, revision: str) -> Path | None:
+    """Given a name, transformers asks the hub about optional files, and with no network it retries for minutes."""
+    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    if not isinstance(config, str):
+        return None
+    folder = Path(config).parent
+    index = folder / "model.safetensors.index.json"
+    weights = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
+    return (
+        folder
+        if all((folder / file).exists() for file in ("tokenizer_config.json", "tokenizer.json", *weights))
+        else None
     )
-    return {**place, "trust_remote_code": False}

@@ -43,7 +43,7 @@ class Section:
         self.figures["steps"] = self._saved(curves.steps_and_time(self._drawn), "steps-and-time")
         self.figures["thesis"] = self._saved(curves.thesis_views(self._drawn), "thesis-views")
         layout = self.view.phase_at(int(self._drawn[0].steps[-1]))["layout"] if self.view.phases else []
-        firsts = [(series, *series.first_runs(1)) for series in self._drawn]
+        firsts = [(series, series.first_runs(1)[0]) for series in self._drawn]
         self._show_policies(layout, [maps.MapPolicy(series.agent, run.values, run.greedy) for series, run in firsts])
         believers = [(series, run.notes) for series, run in firsts if "rules" in run.notes]
         self.beliefs = [

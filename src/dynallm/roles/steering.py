@@ -21,6 +21,7 @@ from dynallm.worlds import Briefing
 Means = Literal["actions", "potential", "practice", "beliefs"]
 # A potential that rises a little faster than steps cost makes the learner keep to a move that gained ground.
 STEEPNESS = 1.2
+OUTCOMES_FOR_USUAL = 256
 LEAST_GOAL_WEIGHT = 1e-12
 
 
@@ -89,7 +90,8 @@ class Steering:
     @property
     def usual_reward(self) -> float:
         """The reward of an ordinary step, as far as is known."""
-        rewards = np.sort(self.outcomes["reward"][~self.outcomes["terminated"]])
+        first = self.outcomes[:OUTCOMES_FOR_USUAL]
+        rewards = np.sort(first["reward"][~first["terminated"]])
         return float(rewards[len(rewards) // 2]) if len(rewards) else 0.0
 
     def worked(self, outcomes: Records) -> Flags:
