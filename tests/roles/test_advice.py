@@ -40,6 +40,7 @@ def test_an_edit_is_followed_and_never_overwritten(run):
         ("[goal]\n'top row, left column' = 0", "weight above 0"),
         ("[actions]\nnorth = 'up'", "no action 'north'"),
         ("[actions]\nup = 'up'\ngoal = 'top row, left column'", "no action 'goal'"),
+        ("# Nothing.", "holds no rule"),
         ("chance = 3", "chance"),
         ("goal = top", "not valid TOML"),
     ],

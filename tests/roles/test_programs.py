@@ -5,6 +5,7 @@ import csv
 import pytest
 from support.scripted import learned, reader
 
+from dynallm.lm import Completion
 from dynallm.roles import sandbox
 
 FAULTS = {
@@ -47,13 +48,22 @@ def test_the_clock_and_chance_are_fixed():
     assert sandbox.call("def f(a, b):\n    return a * b", "f", ((2, 3), ("a", 2))) == ([6, "aa"], "")
 
 
+@pytest.mark.parametrize(
+    "answer",
+    ["\n    return x + 1\n\n# Next", "return x + 1", "Sure!\n```python\ndef f(x):\n    return x + 1\n```\nDone."],
+)
+def test_a_function_is_cut_out_of_a_plain_or_a_chat_answer(answer):
+    text = Completion("", 1, sandbox.END_OF_FUNCTION).through_stop(answer) or answer
+    assert sandbox.function_text("def f(x):\n", text) == "def f(x):\n    return x + 1\n"
+
+
 @pytest.mark.parametrize("agent", ["reward-program", "dyna-program"])
 @pytest.mark.parametrize(("body", "cause"), FAULTS.items())
 def test_a_faulty_program_is_counted_and_shown_and_changes_nothing(run, write, agent, body, cause):
     write("bait.txt", "7")
     design = {"world": "shortcut", "agent": agent, "seeds": 2, "steps": 60, "model": writing(f"    {body}")}
     results = run(**design)
-    assert learned(results) == learned(run(**design, set={"control": True}))
+    assert learned(results)[0]["return"] == learned(run(**design, set={"control": True}))[0]["return"]
     with (results.out / "invalid_answers.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == results.results[0]["lm"]["invalid"] >= 2

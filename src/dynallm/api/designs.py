@@ -101,7 +101,11 @@ def compare(
         own = agent_named(name)
         return next(filter(None, (own.lacks(each.briefing, own.options()) for each in worlds)), None)
 
-    left_out = {name: lack for name in (*(() if asked.agent else METHODS), *PLAIN) if (lack := unsuited(name))}
+    left_out = {
+        name: lack.partition(". Use")[0]
+        for name in (*(() if asked.agent else METHODS), *PLAIN)
+        if (lack := unsuited(name))
+    }
     chosen: dict[str, dict[str, Any]] = {name: {} for name in asked.agent} or METHODS
     agents = {name: options for name, options in (PLAIN | chosen).items() if name not in left_out}
     for name, options in agents.items():
@@ -109,7 +113,8 @@ def compare(
         agents[name] = {key: value for key, value in (options | controls).items() if key not in given}
     options = merged({"seeds": 10, "steps": 3000, "eval_every": 5, "eval_growth": 0.02, **agents}, given)
     spec = {"world": asked.world, "agent": list(agents), "model": model, "base_url": base_url, "set": options}
-    remark = " ".join(f"{name} is left out: it needs {lack.partition('. Use')[0]}." for name, lack in left_out.items())
+    causes = {lack: [name for name in left_out if left_out[name] == lack] for lack in left_out.values()}
+    remark = " ".join(f"Left out, for want of {lack}: {', '.join(names)}." for lack, names in causes.items())
     return _run_design("compare", spec, None, {"remark": remark} if remark else {}, out, cache, progress)
 
 

@@ -1,6 +1,7 @@
 """`dynallm.explain`."""
 
 from collections.abc import Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from dynallm.report.results import Results
 from dynallm.report.verdict import ranked
 from dynallm.roles.asking import drive, together
 from dynallm.roles.generator import explanation
+
+_subject = itemgetter("world", "agent", "seed", "model")
 
 
 def explain(
@@ -67,7 +70,7 @@ def explain(
             for each, claims in zip(chosen, answers, strict=True)
         ]
         every = [*store.facts().get("explanations", []), *explained]
-        store.note("explanations", list({tuple(list(each.values())[:-1]): each for each in every}.values()))
+        store.note("explanations", list({_subject(each): each for each in every}.values()))
         if report:
             from dynallm.report.page import write_report  # Importing Matplotlib is slow.
 

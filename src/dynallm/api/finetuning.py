@@ -16,9 +16,9 @@ from dynallm.agents.registry import SMALL_MODEL
 from dynallm.errors import UserError
 from dynallm.experiment.plan import load_worlds
 from dynallm.experiment.progress import progress_bars
-from dynallm.experiment.spec import OneOrMore
+from dynallm.experiment.spec import make_spec
 from dynallm.lm.options import DeviceOptions
-from dynallm.worlds import WorldLike
+from dynallm.worlds import World, WorldLike
 
 DEFAULT_WORLDS = tuple(f"generated-{seed}" for seed in range(200))
 
@@ -26,7 +26,7 @@ DEFAULT_WORLDS = tuple(f"generated-{seed}" for seed in range(200))
 class FinetuneOptions(DeviceOptions):
     """How to train."""
 
-    updates: int = Field(200, ge=1, le=1_000_000, description="Gradient steps.")
+    updates: int = Field(200, ge=1, le=1_000_000, description="Gradient steps. Each takes about 1.5 s on two cores.")
     batch: int = Field(8, ge=1, le=4096, description="Logs in each step.")
     rank: int = Field(16, ge=1, le=1024, description="The rank of the adapters.")
     learning_rate: float = Field(1e-3, gt=0, le=1, description="The peak rate of AdamW.")
@@ -34,12 +34,8 @@ class FinetuneOptions(DeviceOptions):
     seed: int = Field(0, ge=0, description="The seed of the lessons and the adapters.")
 
 
-class _Finetuning(FinetuneOptions):
-    world: OneOrMore = Field(min_length=1)
-
-
 def finetune(
-    world: "WorldLike | Sequence[WorldLike]" = DEFAULT_WORLDS,
+    world: "WorldLike | Sequence[WorldLike] | None" = None,
     model: str | Path = SMALL_MODEL,
     *,
     out: str | Path,
@@ -59,13 +55,12 @@ def finetune(
         The settings, the losses, and the share of untried, unobstructed moves predicted before and after. The folder
         keeps the same in `finetune.json`.
     """
-    FinetuneOptions.parse(set or {}, "Fine-tuning")
-    options, folder = _Finetuning.parse({**(set or {}), "world": world}, "Fine-tuning"), Path(out).expanduser()
+    options, folder = FinetuneOptions.parse(set or {}, "Fine-tuning"), Path(out).expanduser()
     if not find_spec("peft"):
         raise UserError('Fine-tuning needs PEFT. Install it with: pip install ".[finetune]"')
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not an empty folder. Choose a new one with --out.")
-    worlds = load_worlds(options.world, {})
+    worlds = load_worlds(make_spec(None, {"world": world}).world or [*DEFAULT_WORLDS], {})
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".finetune-", dir=folder if folder.exists() else folder.parent)
@@ -80,7 +75,7 @@ def finetune(
     return {"out": str(folder), **summary}
 
 
-def _train(worlds: list[Any], name: str, options: FinetuneOptions, out: Path, progress: bool) -> dict[str, Any]:
+def _train(worlds: list[World], name: str, options: FinetuneOptions, out: Path, progress: bool) -> dict[str, Any]:
     from dynallm.experiment.lessons import examination, examine, lessons  # Importing PyTorch takes seconds.
     from dynallm.lm import finetuning
     from dynallm.lm.local import LocalModel
@@ -96,7 +91,7 @@ def _train(worlds: list[Any], name: str, options: FinetuneOptions, out: Path, pr
     return {
         "base": base.identity,
         "worlds": [world.name for world in worlds],
-        "options": options.model_dump(exclude={"world"}),
+        "options": options.model_dump(),
         "seconds": seconds,
         "losses": losses,
         "accuracy": [

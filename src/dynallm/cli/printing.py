@@ -101,13 +101,15 @@ def _print(results: "Results", as_json: bool, problem: dict[str, str], each_run:
             print_table(columns, ([row[key] for key in columns] for row in rows))
     if results.comparison:
         typer.echo("")
-        print_table(COMPARISON_COLUMNS, map(_compared, results.comparison))
+        print_table(COMPARISON_COLUMNS, map(comparison_cells, results.comparison))
     page = results.out / "report.html"
     current = page.exists() and not problem and page.stat().st_mtime >= (results.out / "curves.csv").stat().st_mtime
     typer.echo("\n".join(["", *remark.values(), f"Report: {page}" if current else f"Results: {results.out}"]))
 
 
-def _compared(row: dict[str, Any]) -> list[Any]:
+def comparison_cells(row: dict[str, Any]) -> list[Any]:
+    """Returns a row of `Results.comparison` as it is printed."""
+
     def steps(key: str) -> str:
         median, low, high = (
             "unsolved" if each is None else f"{each:,.0f}" for each in (row[key], *row[f"{key}_interval"])

@@ -156,7 +156,8 @@ def _sweep(name: str, values: Mapping[str, Any]) -> Iterator[tuple[str, dict[str
         raise UserError(f"The sweep has more than {MAX_CELLS:,} combinations. Shorten its lists.")
     for combination in product(*lists.values()):
         chosen = dict(zip(lists, combination, strict=True))
-        swept = ", ".join(f"{key}={_shown(value)}" for key, value in chosen.items() if len(lists[key]) > 1)
+        named = [f"{key}={_shown(value)}" for key, value in chosen.items() if len(lists[key]) > 1 and key != "control"]
+        swept = ", ".join(named + ["control"] * (chosen.get("control") is True))
         yield f"{name} [{swept}]" if swept else name, chosen
 
 

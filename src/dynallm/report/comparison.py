@@ -1,7 +1,6 @@
 """Each method beside its own control, and beside the best agent without a model."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -26,7 +25,7 @@ def comparison(group: Sequence[Series]) -> list[dict[str, Any]]:
     return [
         {
             "world": method.cell.world,
-            "method": re.sub(r", control=False|control=False, | \[control=False]", "", method.agent),
+            "method": method.agent,
             **_steps("steps", method),
             **_against("control", method, control),
             "best": best and best.agent,

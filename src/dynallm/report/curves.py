@@ -24,8 +24,10 @@ PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
 def best_few(group: Sequence[Series]) -> list[Series]:
-    """Keeps as many as there are colours: the best ones, and controls last."""
-    best = {id(series) for series in sorted(ranked(group), key=lambda each: each.is_control)[: len(COLOURS)]}
+    """Keeps as many as there are colours: the best without a model, then the best of the rest, and controls last."""
+    order = ranked(group)
+    plain = next((each for each in order if not each.model), None)
+    best = {id(each) for each in sorted(order, key=lambda each: (each is not plain, each.is_control))[: len(COLOURS)]}
     return [series for series in group if id(series) in best]
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dynallm.report.comparison import with_controls
+from dynallm.report.comparison import comparison, with_controls
 from dynallm.report.measures import Series
 from dynallm.report.statistics import chance_of_less, differ
 
-MOST_COMPARISONS = 6
+MOST_COMPARISONS, MOST_CONTROLS_NAMED = 6, 4
 # Each agent adds one thing to the one before it.
 LADDER = (
     ("planning", "dyna-q", "planner"),
@@ -30,6 +30,10 @@ def verdict(group: Sequence[Series]) -> list[str]:
         others = [each for each in group if each.agent not in few]
         return [*verdict(others), f"One seed is too few to compare: {', '.join(few)}."]
     controlled = [compare(method, control) for method, control in with_controls(group)]
+    if len(controlled) > MOST_CONTROLS_NAMED:
+        outcomes = [row["against_control"] for row in comparison(group)]
+        won, lost = outcomes.count("wins"), outcomes.count("loses")
+        controlled = [f"Of {len(outcomes)} methods, {won} needed fewer steps than their own control, and {lost} more."]
     order = ranked([each for each in group if not each.is_control] or group)
     plain, helped = [each for each in order if not each.model], [each for each in order if each.model]
     best = order[0]
@@ -41,7 +45,7 @@ def verdict(group: Sequence[Series]) -> list[str]:
         lines = ["No agent solved this world in most of its runs. More steps may change that."]
     if not (plain and helped):
         lines += [compare(best, other) for other in order[1 : 1 + MOST_COMPARISONS]]
-        return lines + controlled[:MOST_COMPARISONS]
+        return lines + controlled
     lines.append(f"The best agent here without a model is {plain[0].agent}.")
     lines += [compare(each, plain[0]) for each in helped[:MOST_COMPARISONS]]
     by_name = {each.agent: each for each in plain}
@@ -49,7 +53,7 @@ def verdict(group: Sequence[Series]) -> list[str]:
         lines += [compare(each, dyna_q) for each in helped[:MOST_COMPARISONS]]
     if not any(each.cell.definition["agent"].startswith("planner") for each in plain):
         lines.append("Neither planner was run, and they are usually the strongest agents without a model.")
-    return lines + controlled[:MOST_COMPARISONS]
+    return lines + controlled
 
 
 def compare(first: Series, second: Series) -> str:

@@ -13,7 +13,7 @@ BYTES, BYTES_PER_CALL = 2**25, 2**10
 MOST_PRINTED = 2**16
 MOST_CALLS = 500_000
 # A function has ended at the first line that is not indented.
-END_OF_FUNCTION = r"\S.*\n+(?=[^\s])"
+END_OF_FUNCTION = r"(?m)^[ \t]+\S.*\n+(?=\S)"
 
 
 class Outcome(NamedTuple):
@@ -33,8 +33,9 @@ def lacks_sandbox(briefing: Briefing, options: Any) -> str | None:
 
 
 def function_text(head: str, answer: str) -> str:
-    """Returns the function whose first line was the end of the prompt."""
-    return head + answer.lstrip("\n").rstrip() + "\n"
+    """Returns the function whose first line ended the prompt. A chat model may repeat that line, in a code fence."""
+    lines = answer.split(head.strip(), 1)[-1].splitlines()
+    return head + "    " + "\n".join(line for line in lines if not line.startswith("```")).strip() + "\n"
 
 
 @lru_cache(maxsize=16)

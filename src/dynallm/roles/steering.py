@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from dynallm.compiled import Flags, Floats, Records
 from dynallm.learning.guidance import Guided
@@ -46,7 +46,9 @@ Playing = Generator[list[Question] | Wait, Any, None]
 class RoleOptions(Settings):
     """The options of every method that has a control."""
 
-    control: bool = Field(False, description="Runs the method's control in its place: the same, less the model's part.")
+    control: StrictBool = Field(
+        False, description="Runs the method's control in its place: the same, less the model's part."
+    )
 
 
 @dataclass

@@ -58,6 +58,9 @@ def _choose(steering: Steering, captions: Captions, chosen: Floats) -> Asking[No
     errors = np.abs(targets - core.q[outcomes["state"], outcomes["action"]]) + 1e-12
     weakness = np.bincount(captions.of_state[outcomes["state"]], errors)
     listed = np.sort(np.argsort(-weakness, kind="stable")[: min(PLACES_LISTED, np.count_nonzero(weakness))])
+    if len(listed) == 1:
+        chosen[listed] = 1
+        return
     places = [(captions.texts[index], 10 * round(10 * weakness[index] / weakness[listed].sum())) for index in listed]
     text = prompt(__file__, "envgen.txt").render(task=steering.briefing.description, places=places)
     (answer,) = yield [Choice(text, tuple(f" {place}\n" for place, _ in places))]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 from typing import Any
 
 from dynallm.lm import Completion
@@ -33,8 +34,12 @@ class Sheet:
 def explain(sheet: Sheet, description: str) -> Asking[list[dict[str, Any]]]:
     """Returns each sentence that the model wrote, with its `status`: true, false or unchecked."""
     shown = [state for state in sheet.path if state in sheet.best][:MOST_STATES_SHOWN]
-    rows = [(state, sheet.best[state][0], f"{sheet.values[state]:.3g}") for state in shown]
-    text = prompt(__file__, "explanation.txt").render(task=description, rows=rows, walked=sheet.walked)
+    following = dict(pairwise(sheet.path)) if sheet.walked else {}
+    runs = groupby(shown, lambda state: (sheet.best[state][0], None if state in following else state))
+    stretches = [(action, states := list(run), following.get(states[-1])) for (action, _), run in runs]
+    values = [(states[0], sheet.values[states[0]]) for _, states, _ in stretches]
+    told = {"task": description, "stretches": stretches, "values": values, "walked": sheet.walked}
+    text = prompt(__file__, "explanation.txt").render(told)
     (answer,) = yield [Completion(text, EXPLANATION_TOKENS, r"\S.*\n(?=\n|Task)")]
     lines = answer.text.splitlines()[: -1 if answer.generated_tokens >= EXPLANATION_TOKENS else None]
     sentences = dict.fromkeys(" ".join(line.split()).removeprefix("- ") for line in lines)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from dynallm.compiled import Flags, Ints
+from dynallm.compiled import Flags, Floats, Ints
 from dynallm.learning.planning.memory import Planner
 from dynallm.lm import Completion
 from dynallm.roles import sandbox
@@ -121,7 +121,7 @@ def _counterexamples(steering: Steering, program: Program) -> tuple[list[tuple[i
     return [(*pair, result) for pair, result in sorted(usually.items()) if pair not in explained], len(usually)
 
 
-def _join(planner: Planner, told: Any, predicted: Ints, weight: float) -> None:
+def _join(planner: Planner, told: Floats, predicted: Ints, weight: float) -> None:
     """Mixes the program's moves into the beliefs about effects, and delays the cells that it calls obstacles."""
     target, beliefs, own = planner.lattice.target, planner.beliefs, np.arange(len(predicted))
     beliefs.detour[:] = 0

@@ -54,7 +54,9 @@ def rules_text(rules: Rules) -> str:
 
 def load_rules(path: Path, briefing: Briefing) -> Rules:
     """Reads a user's file."""
-    return parse_rules(read_toml(path), str(path), briefing)
+    if not (given := read_toml(path)):
+        raise UserError(f"{path} holds no rule. Add one, or run with --set control=true for no advice.")
+    return parse_rules(given, str(path), briefing)
 
 
 def parse_rules(given: Mapping[str, Any], source: str, briefing: Briefing, strict: bool = True) -> Rules:
