@@ -44,11 +44,11 @@ def steps():
 
 def evaluation():
     header("Share of a run spent outside learning", *(f"{side**2:,} states" for side in SIDES))
-    for agent, length in (("q-learning", 10**7), ("dyna-q", 10**6), ("planner-offset", 10**5)):
+    for agent, length in (("q-learning", 3 * 10**8), ("dyna-q", 3 * 10**7), ("planner-offset", 2 * 10**6)):
         for slip in (0, 0.2):
             shares = []
             for side in SIDES:
-                design = {"world": world(side, slip), "agent": agent, "seeds": 4, "workers": 1}
+                design = {"world": world(side, slip), "agent": agent, "seeds": 1}
                 fixed = timed(lambda design=design: run(**design, steps=1), 2)[0]
                 seconds, results = timed(lambda design=design, length=length: run(**design, steps=length))
                 shares.append(f"{1 - results.results[0]['seconds'] / (seconds - fixed):.0%}")

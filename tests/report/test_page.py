@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 
@@ -66,6 +67,24 @@ def test_names_descriptions_and_answers_stay_text(run, write, browse):
     assert page.inner_text("body").count(NASTY) >= 6
     assert (results.out / "curves.csv").read_text().splitlines()[1].startswith("\"'=<img")
     assert set(results.curves()["world"]) == {NASTY}
+
+
+def test_plans_programs_explanations_and_advice_stay_text(run, write, browse):
+    model = Scripted(writer=lambda completion: f"{NASTY} (0, 2)\n")
+    design = {"agent": ["plan-shaping", "reward-program", "advice"], "set": {"text": NASTY, "control": [False, True]}}
+    out = run(world=write("w.toml", 'map = "S.G"'), model=model, seeds=2, steps=15, **design).out
+    dynallm.explain(out, model=model)
+    page = browse(out / "report.html")
+    assert page.title() == "dynallm report"
+    assert page.text_content("body").count(NASTY) >= 6
+    assert page.locator("pre *, li s *").count() == 0
+    with (out / "invalid_answers.csv").open(newline="") as file:
+        assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)
+
+
+def test_a_rejected_formula_stays_text_in_the_spreadsheet(run):
+    out = run(world="shortcut", agent="plan-shaping", model=Scripted(writer=lambda _: "=1+1"), seeds=1, steps=5).out
+    assert ",'=1+1," in (out / "invalid_answers.csv").read_text()
 
 
 @pytest.mark.parametrize(

@@ -40,9 +40,8 @@ def compose(base: Agent, roles: Sequence[Role], summary: str, defaults: dict[str
         return Learner(guided(learner.algorithm), memory, consult, lambda: learner.notes() | steering.notes)
 
     def lacks(briefing: Briefing, chosen: Any) -> str | None:
-        return next(filter(None, (role.lacks(briefing, chosen) for role in roles)), None) or base.lacks(
-            briefing, chosen
-        )
+        checks = *(role.lacks for role in roles), base.lacks
+        return next(filter(None, (check(briefing, chosen) for check in checks)), None)
 
     return Agent(summary, options, start, defaults, lacks, offers=())
 

@@ -46,9 +46,7 @@ Playing = Generator[list[Question] | Wait, Any, None]
 class RoleOptions(Settings):
     """The options of every method that has a control."""
 
-    control: StrictBool = Field(
-        False, description="Runs the method's control in its place: the same, less the model's part."
-    )
+    control: StrictBool = Field(False, description="Runs the method's control: the same, less the model's part.")
 
 
 @dataclass

@@ -60,7 +60,7 @@ def rafa(steering: Steering, options: RafaOptions) -> Playing:
     """
     if options.control:
         return
-    briefing, lead = steering.briefing, steering.guided.lead
+    briefing, lead, visits = steering.briefing, steering.guided.lead, steering.guided.experience.pairs["visits"]
     chances, effects, critic = yield from together(
         [preferences(briefing, options), read_effects(briefing), by_score(briefing)]
     )
@@ -74,11 +74,9 @@ def rafa(steering: Steering, options: RafaOptions) -> Playing:
         aimed, reached = int(tree.simulated[state, seen["action"]]), int(seen["next_state"])
         worked = bool(steering.worked(seen))
         surprised |= not worked or reached != aimed
-        if reached != aimed and seen["count"] > max(
-            1, steering.guided.experience.pairs["visits"][state, seen["action"]] / 2
-        ):
+        if reached != aimed and seen["count"] > max(1, visits[state, seen["action"]] / 2):
             tree.simulated[state, seen["action"]] = reached if worked else state  # Once may be chance.
-        if not worked and not steering.guided.experience.pairs["visits"][aimed].any():
+        if not worked and not visits[aimed].any():
             tree.closed.add(aimed)
         elif worked:
             tree.closed.discard(reached)

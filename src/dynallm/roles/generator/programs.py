@@ -1,4 +1,4 @@
-"""`dyna-program`: the model writes the dynamics as code, after WorldCoder (Tang, Key and Ellis 2024)."""
+"""`dyna-program`: the model writes the dynamics as code, after WorldCoder (arXiv 2402.12275)."""
 
 import json
 from typing import Any, NamedTuple
@@ -104,20 +104,16 @@ def _is_result(value: Any) -> bool:
 def _counterexamples(steering: Steering, program: Program) -> tuple[list[tuple[int, int, int]], int]:
     """Returns the tried pairs that never did as predicted, with what they usually did; and how many were tried."""
     assert steering.briefing.features is not None
-    outcomes, places = (
-        steering.outcomes[np.argsort(steering.outcomes["count"], kind="stable")],
-        steering.briefing.features[:, :2],
-    )
+    outcomes = steering.outcomes[np.argsort(steering.outcomes["count"], kind="stable")]
+    places = steering.briefing.features[:, :2]
     bumped = (outcomes["next_state"] == outcomes["state"]) & (outcomes["reward"] >= steering.usual_reward)
     results = np.where(steering.worked(outcomes) | bumped, outcomes["next_state"], FELL)
     predicted = program.predicted[outcomes["state"], outcomes["action"]]
     same_place = (places[predicted] == places[results]).all(axis=1)
     right: Flags = np.where((predicted == FELL) | (results == FELL), predicted == results, same_place)
     pairs = list(zip(outcomes["state"].tolist(), outcomes["action"].tolist(), strict=True))
-    usually, explained = (
-        dict(zip(pairs, results.tolist(), strict=True)),
-        {pairs[index] for index in np.flatnonzero(right)},
-    )
+    usually = dict(zip(pairs, results.tolist(), strict=True))
+    explained = {pairs[index] for index in np.flatnonzero(right)}
     return [(*pair, result) for pair, result in sorted(usually.items()) if pair not in explained], len(usually)
 
 
