@@ -11,7 +11,7 @@ from dynallm.roles.asking import Asking, prompt
 from dynallm.roles.information.captions import Captions, captions_of
 from dynallm.roles.steering import Playing, RoleOptions, Steering, Wait
 
-SESSION_EVERY, SESSION_GROWTH = 10, 0.02
+PRACTICE_EVERY, PRACTICE_GROWTH = 10, 0.02
 EPISODE_LENGTH = 4
 PRACTICE_RATE = 0.5
 PLACES_LISTED = 4
@@ -34,7 +34,7 @@ def envgen(steering: Steering, options: EnvGenOptions) -> Playing:
     learner = QLearner(guided.core, Rates(PRACTICE_RATE, 0.0, steering.briefing.gamma))
     steering.notes["practice_steps"], cycle = 0, 0
     while True:
-        yield Wait(gap := max(SESSION_EVERY, int(SESSION_GROWTH * steering.steps)))
+        yield Wait(gap := max(PRACTICE_EVERY, int(PRACTICE_GROWTH * steering.steps)))
         known = np.unique(steering.outcomes["state"])
         if steering.steps >= cycle:
             cycle, chosen = 2 * steering.steps, np.zeros(len(captions.texts))
