@@ -64,15 +64,7 @@ def find_method(plain: Endpoint | None, chat: Callable[[], Endpoint | None], sam
         and _works(talking, scoring.has_rivals, logprobs=True, top_logprobs=scoring.TOP)
     ):
         return Method("labels", talking, scoring.by_labels, lambda options: 2)
-    schema = scoring.under_schema(
-        {
-            "type": "object",
-            "properties": {"next": {"type": "string", "enum": ["zebra"]}},
-            "required": ["next"],
-            "additionalProperties": False,
-        }
-    )
-    structured = talking and _works(talking, lambda reply: "zebra" in reply.text, 30, **schema)
+    structured = talking and _works(talking, lambda reply: "zebra" in reply.text, 30, **scoring.among(["zebra"]))
     endpoint = talking if structured else plain or talking
     assert endpoint is not None
     for fields in ({"temperature": 1, "top_p": 1, **extra} for extra in SAMPLING_FIELDS):

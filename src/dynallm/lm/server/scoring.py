@@ -120,16 +120,8 @@ def by_samples(samples: int, fields: dict[str, Any], endpoint: Endpoint, choice:
         if weights.sum() == samples or (seed >= samples and weights.any()):
             break
         if endpoint.chat:
-            schema = {
-                "type": "object",
-                "properties": {"next": {"type": "string", "enum": options}},
-                "required": ["next"],
-                "additionalProperties": False,
-            }
             question = f'{choice.prompt}\n\nWhich comes next: {json.dumps(options)}? Reply with {{"next": ...}}.'
-            reply = endpoint.request(
-                question, 20 + max(map(len, options)), bill, seed=seed, **fields, **under_schema(schema)
-            )
+            reply = endpoint.request(question, 20 + max(map(len, options)), bill, seed=seed, **fields, **among(options))
             weights += [_picked(reply.text) == option for option in options]
         else:
             text = endpoint.request(choice.prompt, _telling_tokens(choice), bill, seed=seed, **fields).text
@@ -144,6 +136,14 @@ def under_schema(schema: Any) -> dict[str, Any]:
     return {
         "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
     }
+
+
+def among(options: list[str]) -> dict[str, Any]:
+    """Returns the request field that holds an answer to {"next": one of the options}."""
+    properties = {"next": {"type": "string", "enum": options}}
+    return under_schema(
+        {"type": "object", "properties": properties, "required": ["next"], "additionalProperties": False}
+    )
 
 
 def _picked(text: str) -> Any:
