@@ -19,7 +19,7 @@ from dynallm.errors import UserError
 from dynallm.lm import Answer, LanguageModel, Question
 from dynallm.lm.options import ModelOptions
 from dynallm.roles.asking import drive
-from dynallm.roles.information.rules_file import load_advice, map_rules_text, parse_rules
+from dynallm.roles.information.rules_file import map_rules_text, parse_rules
 from dynallm.roles.simulators.believing import Belief, revised
 from dynallm.study.log import Log
 from dynallm.study.problem import Problem
@@ -63,12 +63,6 @@ def first_told(setup: Setup, briefing: Briefing, ask: Ask) -> Told | None:
     agent, options = agent_named(setup.agent), setup.settings
     if lack := agent.lacks(briefing, options):
         raise UserError(f"{setup.agent} cannot run on this problem: it needs {lack}.")
-    if (rules := getattr(options, "rules", None)) and any(
-        each.kind == "never" for each in load_advice(rules, briefing)
-    ):
-        raise UserError(
-            f"{rules} has a `never` rule, which a study would not keep to. Use [[forbidden]] in the problem."
-        )
     learner = agent.start(setup.start(briefing, 0), options)
     return (learner if isinstance(learner, Learner) else drive(learner, ask)).told
 

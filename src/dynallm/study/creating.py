@@ -13,6 +13,7 @@ from dynallm.study.folder import PROBLEM, check_free, located, write_problem
 from dynallm.study.log import read_log
 from dynallm.study.problem import Problem
 from dynallm.study.problem_file import keys_in
+from dynallm.study.prohibitions import with_prohibitions
 from dynallm.study.setup import DEFAULT_AGENT, Setup
 from dynallm.study.sourcing import text_of
 from dynallm.study.store import Store
@@ -43,6 +44,9 @@ def create(
         write_problem(folder, text)
         again = f"dynallm study init {folder / PROBLEM} {folder} --log LOG"
         raise UserError(f"{error} The draft is in {folder / PROBLEM}. Edit it, and run `{again}`.") from None
+    if rules := getattr(setup.settings, "rules", None):
+        text = with_prohibitions(text, problem, rules)
+        problem = Problem(keys_in(text, name), f"{name}, with the `never` rules of {rules}", briefing)
     readings = [read_log(problem, each) for each in (drafted_from, located(log, ".csv")) if each is not None]
     if old:
         with closing(Store(folder)) as store, store.transaction():
