@@ -1,12 +1,16 @@
 """Each role against its control, through `dynallm compare`, on worlds that no role was tuned on.
 
-python benchmarks/roles.py FOLDER [METHOD ...]     runs what the folder lacks, and prints the tables
+python benchmarks/roles.py FOLDER [METHOD ...]     runs what the folder lacks, and prints the table
+python benchmarks/roles.py bad [METHOD ...]        runs each method with random answers, on a world with chance
 python benchmarks/roles.py time                    times each method alone, with an empty cache
 """
 
 import sys
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import tomli_w
 from scipy.stats import gmean
 from tables import command, header, row
 
@@ -14,37 +18,44 @@ import dynallm
 from dynallm.api.designs import METHODS
 from dynallm.worlds import suite
 
-COMMON_SENSE, OUTSIDE = suite("common-sense-held-out"), ["toy-cliff-walking", "minigrid-door-key"]
-DESIGN = {"seeds": 6, "steps": 600, "eval_every": 5, "eval_growth": 0.1}
-FLOOR = 10
+COMMON_SENSE = suite("common-sense-held-out")
+# The seeds and the steps on each world.
+DESIGNS = {"workshop": (10, 600), "household": (6, 600), "toy-cliff-walking": (6, 600), "minigrid-door-key": (3, 400)}
+QUIETLY = {"eval_every": 5, "eval_growth": 0.1, "report": False, "progress": False}
+SEARCH, FLOOR = "the search alone", 10
 
 
-def measure(folder, methods, worlds, **more):
-    return dynallm.compare(worlds, methods, out=folder, report=False, progress=False, **DESIGN | more)
+def measure(folder, methods, world):
+    """Returns the median steps of each method and of its control. An unsolved median counts as the whole run."""
+    seeds, steps = DESIGNS[world]
+    design = {"seeds": seeds, "steps": steps, **QUIETLY}
+    rows = dynallm.compare(world, methods, out=folder / world, **design).comparison
+    # Advice that favours every action alike leaves the search to itself, and asks no model.
+    rules = folder / f"{world}.toml"
+    rules.write_text(tomli_w.dumps({"advice": [f"do {each}" for each in dynallm.load_world(world).briefing.actions]}))
+    (alone,) = dynallm.compare(world, "advice", rules=rules, out=folder / f"{world}-search", **design).comparison
+    return {
+        each["method"]: [max(FLOOR, each[key] or steps) for key in ("steps", "control_steps")]
+        for each in (alone | {"method": SEARCH}, *rows)
+    }
 
 
-def steps(entry, key):
-    """An unsolved median counts as the whole run."""
-    return max(FLOOR, entry[key] or DESIGN["steps"])
+def table(measured):
+    header("Method", *measured, "Gain on the common-sense worlds", "Gain on all", "Over the search alone, on all")
+    for method in next(iter(measured.values())):
+        own = {world: rows[method] for world, rows in measured.items()}
+        gains = [gmean([own[world][1] / own[world][0] for world in some]) for some in (COMMON_SENSE, own)]
+        gains.append(gmean([measured[world][SEARCH][0] / steps for world, (steps, _) in own.items()]))
+        row(method, *("{:.0f} / {:.0f}".format(*each) for each in own.values()), *(f"{each:.2f}" for each in gains))
 
 
-def table(rows):
-    worlds = list(dict.fromkeys(each["world"] for each in rows))
-    header("Method", *worlds, "Gain on the common-sense worlds", "Gain on all")
-    for method in dict.fromkeys(each["method"] for each in rows):
-        own = {each["world"]: each for each in rows if each["method"] == method}
-        cells = {
-            world: " / ".join(
-                f"{each[key]:.0f}" if each[key] is not None else "-" for key in ("steps", "control_steps")
-            )
-            for world, each in own.items()
-        }
-        gains = {world: steps(each, "control_steps") / steps(each, "steps") for world, each in own.items()}
-        means = (
-            f"{gmean([gains[world] for world in some]):.2f}" if gains.keys() >= set(some) else ""
-            for some in (COMMON_SENSE, COMMON_SENSE + OUTSIDE)
-        )
-        row(f"`{method}`", *(cells.get(world, "") for world in worlds), *means)
+def with_bad_answers(methods):
+    header("Random answers on `crafting`", "Seeds solved in 2,000 steps", "Median steps")
+    for method in methods:
+        with TemporaryDirectory() as out:
+            design = {"seeds": 3, "steps": 2000, "answers": "random", "out": out, **QUIETLY}
+            (entry,) = dynallm.run(world="crafting", agent=method, **design).results
+        row(f"`{method}`", f"{entry['solved']:.0%}", str(entry["steps_to_solve"]))
 
 
 def alone():
@@ -58,7 +69,10 @@ def alone():
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "time":
+    what, *named = sys.argv[1:]
+    if what == "time":
         alone()
+    elif what == "bad":
+        with_bad_answers(named or [each for each in METHODS if each != "llm-policy"])
     else:
-        table(measure(sys.argv[1], sys.argv[2:] or list(METHODS), COMMON_SENSE + OUTSIDE).comparison)
+        table({world: measure(Path(what), named or list(METHODS), world) for world in DESIGNS})

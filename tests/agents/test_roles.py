@@ -64,11 +64,12 @@ def test_a_role_steers_a_learner_that_does_not_plan(run, tea, role):
     assert (series.online_returns >= 20 - 40).all()
 
 
-@pytest.mark.parametrize(("name", "earned"), [("lagr-seq+warm-start", 14), ("warm-start+lagr-seq", -6)])
+@pytest.mark.parametrize(("name", "earned"), [("dyna-program+warm-start", 14), ("warm-start+dyna-program", -6)])
 def test_the_first_role_named_has_its_way(run, tea, name, earned):
     model = expert()
-    model.scorer = lambda prompt, option: 9.0 * ("lamp" in option)
-    assert run(world=tea, agent=name, model=model, seeds=1, steps=6).results[0]["online_return"] == earned
+    model.scorer = lambda prompt, option: 30.0 * ("switch" in option)
+    results = run(world=tea, agent=f"planner-offset+{name}", model=model, seeds=1, steps=6)
+    assert results.results[0]["online_return"] == earned
 
 
 def test_roles_combine_and_keep_their_options(run, tea):

@@ -1,19 +1,17 @@
 """The decision-makers."""
 
-from types import SimpleNamespace
-
-import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.scripted import Scripted, noise
-from support.tea import WORLD, expert, notes
+from support.tea import RECIPE, WORLD, expert, notes
 
 from dynallm import load_world
-from dynallm.compiled import records
 from dynallm.lm.client import Client
 from dynallm.roles.asking import drive
 from dynallm.roles.decision.reasoning import SearchOptions, Thinker
-from dynallm.roles.decision.saycan import affordance
-from dynallm.roles.transcript import Transcript
+from dynallm.roles.transcript import Step, Transcript, likely_start
+from dynallm.roles.wording import openings, spoken
 from dynallm.worlds import Briefing
 
 
@@ -31,14 +29,16 @@ def chosen(tea, reasoning, model, **options):
 def rating(ratings, liked):
     def scorer(prompt, option):
         plan = prompt.rsplit("Plan: ", 1)[-1].removesuffix("\nWorks:")
-        return ratings.get(plan, -5) * (option == " yes\n") if prompt.endswith("Works:") else liked.get(option[1:-2], 0)
+        if prompt.endswith("Works:"):
+            return ratings.get(plan, -5) * (option == " yes\n")
+        return liked.get(option[1:], 0) * ("Plan: " not in prompt)
 
     return scorer
 
 
 def test_the_tree_backs_out_of_a_dead_end(tea):
     ratings = {"pour": 5, "fill kettle": 1, "fill kettle, add teabag": 1}
-    model = Scripted(rating(ratings, {"pour": 3, "fill kettle": 2}))
+    model = Scripted(rating(ratings, {"pour": 3, "fill": 2}))
     assert [chosen(tea, "direct", model), chosen(tea, "tree", model, depth=1)] == ["pour", "pour"]
     assert chosen(tea, "tree", model) == "fill_kettle"
     assert any(each.prompt.endswith("Plan: pour, add teabag\nWorks:") for each in model.asked)
@@ -73,24 +73,15 @@ def test_a_run_asks_about_no_more_situations_than_it_may(run, tea):
     assert len(model.asked) == 4
 
 
-def test_the_affordance_is_learned_from_similar_states(tea):
-    briefing, outcomes = load_world(tea).briefing, records(2, state=int, action=int, count=int, ok=bool)
-    outcomes["action"], outcomes["count"], outcomes["ok"] = (0, 1), 1, (True, False)
-    seen = SimpleNamespace(briefing=briefing, outcomes=outcomes, worked=lambda each: each["ok"])
-    assert affordance(seen, 0)[:3] == pytest.approx([1, 0, 0.5], abs=0.01)
-    assert affordance(seen, 1)[:3] == pytest.approx([5 / 6, 1 / 6, 0.5])
-    assert np.abs(affordance(seen, 23) - 0.5).max() < 0.2
-
-
 def test_the_bandit_stops_asking_a_useless_model(run, tea):
-    model = Scripted(writer=lambda _: " drink (cup: out), 2. done")
+    model = Scripted(lambda prompt, option: 30.0 * (option == " drink"))
     queries = notes(run(world=tea, agent="dyna-q+lagr-seq", model=model, seeds=1, steps=60))["queries"]
-    assert queries["useful"] == 0 < queries["asked"] < queries["skipped"]
+    assert queries["useful"] < queries["asked"] < queries["skipped"]
 
 
 def test_a_surprise_enters_the_next_prediction(run, tea):
     model = expert()
-    model.scorer = lambda prompt, option: {" drink (": 9.0, " switch lamp (": 5.0}.get(option, 0.0)
+    model.scorer = lambda prompt, option: {" drink": 9.0, " switch": 5.0}.get(option, 0.0)
     model.writer = lambda completion: " lamp = 1\n"
     results = run(world=tea, agent="rafa", model=model, seeds=1, steps=3, depth=1)
     assert notes(results)["surprises"] >= 1
@@ -98,10 +89,31 @@ def test_a_surprise_enters_the_next_prediction(run, tea):
     assert any(each.prompt.endswith("Change: lamp = 1\nNearer:") for each in model.asked)
 
 
-def test_a_continuation_is_read_whatever_the_actions_are_called():
-    briefing = Briefing("", ["reboot(c1)", "move 1, then stop", "0"], ["up", "down"], 1, 9)
-    model = Scripted(
-        writer=lambda _: " reboot(c1) (state: down), 2. fly (state: up), 3. move 1, then stop, 4. 0 (x), 5. done"
-    )
-    _, entries = drive((begun := Transcript(briefing, 0)).continuation(9), Client(model).ask)
-    assert [step[1:] for step in begun.imagined(entries, {}).steps] == [(0, 1), (1, 1), (2, 1)]
+def test_a_plan_is_chosen_step_by_step_from_the_start_that_the_model_expects(tea):
+    briefing, ask = load_world(tea).briefing, Client(expert()).ask
+    begun = Transcript(briefing, drive(likely_start(briefing), ask))
+    assert briefing.states[begun.state] == "kettle=empty, cup=in_cupboard, lamp=0"
+    plan = drive(begun.plan(9, {}), ask)
+    assert [spoken(briefing.actions[each.action]) for each in plan] == [*RECIPE]
+    assert briefing.states[begun.imagined(plan[:-1], {}).state] == "kettle=boiled, cup=brewed, lamp=0"
+
+
+def test_a_plan_keeps_to_what_real_steps_have_shown():
+    briefing = Briefing("", ["reboot(c1)", "move 1, then stop", "done"], ["up", "down", "out"], 1, 9)
+    model = Scripted(lambda prompt, option: 2.0 * ("reboot" in option) + ("move" in option))
+    plan = drive((begun := Transcript(briefing, 0)).plan(1, {1: Step(1, 1, 2)}, [0, 1, 1]), Client(model).ask)
+    assert begun.imagined(plan, {}).steps == (Step(0, 1, 2),)
+    assert len(model.asked) == 1
+
+
+def test_an_option_is_cut_to_the_words_that_tell_it_apart():
+    names = "fry_eggs", "turn_on_stove", "turn_on_radio", "turn_off_stove", "pour", "pour_milk", "move 1", "move 10"
+    expected = " fry| turn on stove| turn on radio| turn off| pour (| pour milk| move 1 (| move 10"
+    assert openings(names, " (") == tuple(expected.split("|"))
+
+
+@given(st.lists(st.text("ab1 _.", min_size=1, max_size=5), min_size=1, max_size=8, unique_by=spoken))
+def test_an_option_begins_its_own_name_and_no_other(names):
+    texts = [f" {spoken(name)}," for name in names]
+    for option, own in zip(openings(tuple(names), ","), texts, strict=True):
+        assert [text for text in texts if text.startswith(option)] == [own]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.scripted import Scripted
-from support.tea import PROGRAM, WORLD, expert, notes
+from support.tea import PROGRAM, RECIPE, WORLD, expert, notes
 
 from dynallm import load_world
 from dynallm.lm import Answer
@@ -35,10 +35,11 @@ def test_a_program_is_repaired_until_it_fits_and_can_reach_a_reward(run, tea, ol
 
 
 def test_a_practice_world_is_written_for_what_has_never_worked(run, tea):
-    results = run(world=tea, agent="envgen", model=(model := expert()), seeds=1, steps=9, eval_every=9)
-    weak = model.asked[0].prompt.rsplit("never managed to do: ", 1)[1].partition(".")[0].split(", ")
-    assert {"drink", "pour"} <= set(weak) and "switch lamp" not in weak
-    assert notes(results)["written"][0]["text"].endswith("cup = brewed: do drink")
+    hasty = expert({action: each for action, each in RECIPE.items() if action != "boil kettle"})
+    results = run(world=tea, agent="envgen", model=hasty, seeds=1, steps=13, eval_every=13)
+    weak = hasty.asked[-1].prompt.rsplit("tried in vain to: ", 1)[1].partition(".")[0].split(", ")
+    assert "drink" in weak and not {"switch lamp", "fill kettle"} & set(weak)
+    assert "if cup = out: add_teabag makes cup = ready" in notes(results)["written"][0]["text"]
 
 
 def test_summaries_of_a_history_carry_over_to_orders_that_were_never_heard(run):

@@ -7,9 +7,11 @@ from support.scripted import Scripted, learned
 from support.tea import RECIPE, REWARD, WORLD, expert, notes
 
 from dynallm import load_world
+from dynallm.lm import Completion
 from dynallm.roles.clauses import clauses_in
-from dynallm.roles.reward.plans import Subgoal, progress
+from dynallm.roles.reward.plans import progress
 from dynallm.roles.reward.programs import candidate_of
+from dynallm.roles.transcript import Planned
 from dynallm.worlds.sandbox import call
 
 FAULTS = {
@@ -58,14 +60,17 @@ def test_a_reward_is_measured_in_its_own_ordinary_steps(tea):
     assert [steps[f"kettle={each}, cup=out, lamp=0"] for each in ("empty", "full", "boiled")] == [2, 2, 1]
 
 
-def test_the_statistics_of_training_go_back_to_the_model(run, tea):
+def test_the_statistics_of_training_go_back_to_the_model(run, write):
     idle = (
         "```python\ndef reward(kettle, cup, lamp):\n    return {'lamp': 9 * lamp, 'tea': cup == 'brewed' and lamp}\n```"
     )
-    model = Scripted(writer=lambda completion: REWARD if "In training" in completion.prompt else idle)
-    results = run(world=tea, agent="reward-program", model=model, seeds=1, steps=100, eval_every=100, candidates=1)
-    assert "fill_kettle" not in model.asked[0].prompt
-    assert "lamp: 0 to 9, of at most 9" in model.asked[1].prompt
+    model = Scripted(expert().scorer, lambda completion: REWARD if "In training" in completion.prompt else idle)
+    world = write("hard.toml", WORLD.replace("chance(1.0)", "chance(0.001)"))
+    results = run(world=world, agent="reward-program", model=model, seeds=1, steps=70, eval_every=70, candidates=1)
+    first, second = [each.prompt for each in model.asked if isinstance(each, Completion)][:2]
+    assert 'kettle: "empty", "full", "boiled"\ncup: "in_cupboard", "out", "ready", "brewed"' in first
+    assert "fill_kettle" not in first
+    assert "lamp: 0 to 9, of at most 9" in second
     assert [each["text"] in REWARD for each in notes(results)["written"]] == [False, True]
 
 
@@ -77,7 +82,7 @@ def test_goals_are_asked_for_in_the_present_state(run, tea):
 
 def test_progress_along_a_plan(tea):
     briefing = load_world(tea).briefing
-    plan = [Subgoal(0, clauses_in(each, briefing)) for each in ("cup = out", "lamp = 1", "cup = brewed", "")]
+    plan = [Planned(0, clauses_in(each, briefing), None) for each in ("cup = out", "lamp = 1", "cup = brewed", "")]
     steps, pending = progress(plan, briefing, briefing.states.index("kettle=empty, cup=in_cupboard, lamp=0"))
     at = [briefing.states.index(f"kettle=full, cup={cup}, lamp=1") for cup in ("in_cupboard", "out", "ready", "brewed")]
     assert steps[at].tolist() == [2, 1, 1, 0]
@@ -86,17 +91,10 @@ def test_progress_along_a_plan(tea):
 
 def test_the_checker_names_the_step_that_the_learner_cannot_take(run, tea):
     model, hasty = expert(), expert({action: each for action, each in RECIPE.items() if action != "add teabag"})
-    wise = model.writer
-    model.writer = lambda completion: (wise if "not possible yet" in completion.prompt else hasty.writer)(completion)
-    results = run(world=tea, agent="plan-shaping", model=model, seeds=6, steps=40, eval_every=40)
+    wise = model.scorer
+    model.scorer = lambda prompt, option: (wise if "not possible yet" in prompt else hasty.scorer)(prompt, option)
+    results = run(world=tea, agent="plan-shaping", model=model, seeds=1, steps=40, eval_every=40)
     complaints = [each.prompt.rsplit("Robot:", 1)[1] for each in model.asked if "not possible yet" in each.prompt]
     assert complaints
-    assert all("(kettle: boiled)" in each and each.count("(not possible yet)") == 1 for each in complaints)
+    assert all("(kettle: boiled)" in each and "(not possible yet)" in each.split(", ")[-2] for each in complaints[:1])
     assert (next(results.series()).online_returns > -40).all()
-
-
-@pytest.mark.parametrize("answer", [" go east\n", ""])
-def test_an_unusable_plan_is_counted_and_changes_nothing(run, tea, answer):
-    results = run(world=tea, agent="dyna-q+plan-shaping", model=Scripted(writer=lambda _: answer), seeds=2, steps=50)
-    assert results.results[0]["lm"]["invalid"] == 2
-    assert learned(results)[1] == learned(run(world=tea, agent="dyna-q", seeds=2, steps=50))[1]

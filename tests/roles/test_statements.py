@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.scripted import Scripted, learned
-from support.tea import ADVICE, WORLD, expert
+from support.tea import ADVICE, WORLD, expert, notes
 
 from dynallm import Study, UserError
 from dynallm.lm import Answer
@@ -97,7 +97,34 @@ def test_faulty_advice_is_refused_before_anything_runs(run, write, advice, cause
         run(world=write("tea.toml", WORLD), agent="advice", rules=write("mine.toml", f"advice = {advice}"))
 
 
-def test_a_study_refuses_a_prohibition_that_it_would_not_keep_to(write):
-    rules = write("mine.toml", 'advice = ["never pour"]')
-    with pytest.raises(UserError, match="forbidden"):
-        Study.create(write("tea.toml", WORLD), "study", agent="advice", set={"rules": rules})
+@pytest.mark.parametrize("own", ["", 'forbidden = { action = "rest", when = { door = "ajar", logs = 0 } }'])
+def test_a_study_keeps_to_a_prohibition(write, own):
+    problem = write(
+        "stove.toml",
+        f"""actions = ["heat", "rest", "vent"]\n{own}\n[variables]\ndoor = ["ajar", "open", "shut"]
+logs = {{ min = -1, max = 3 }}\ndegrees = {{ min = 0.0, max = 1.0, bins = 10 }}""",
+    )
+    lines = ["if door != ajar and logs != 1 and logs < 3: never heat", "if degrees > 2 and degrees <= 6: never vent"]
+    design = {"agent": "advice", "set": {"rules": write("mine.toml", f"advice = {lines}")}}
+    study = Study.create(problem, "study", **design)
+    door, logs, degrees = study.problem.codes.T
+    banned = [(door > 0) & np.isin(logs - 1, [-1, 0, 2]), (door == 0) & (logs == 1) & bool(own), abs(degrees - 4.5) < 2]
+    assert (study.problem.allowed == ~np.transpose(banned)).all()
+    assert study.ask({"door": "shut", "logs": 2, "degrees": 0.3})["action"] == "rest"
+    text = (kept := study.folder / "problem.toml").read_text()
+    Study.create(kept, "study", update=True, **design)
+    assert kept.read_text() == text
+
+
+def test_the_verdicts_and_the_plan_mend_a_loose_translation(run, write):
+    model = expert()
+    model.writer = lambda _: "do switch lamp\nnever pour\nif lamp = 1: do drink\nEND"
+    results = run(world=write("tea.toml", WORLD), agent="advice", model=model, seeds=1, steps=1)
+    lines = notes(results)["written"][0]["text"].splitlines()
+    assert {"if cup = ready: do pour", "if lamp = 1: do drink", "never empty_kettle"} <= set(lines)
+    assert not {"do switch_lamp", "never pour"} & set(lines)
+
+
+@pytest.mark.parametrize("words", ["Do not go out.", "don\u2019t \u2018go out\u2019"])
+def test_a_prohibition_in_everyday_words_is_not_taken_for_its_opposite(words):
+    assert statement_in(words, HOUSE) == statement_in("never go out", HOUSE)

@@ -45,7 +45,7 @@ RECIPE = {
     "fetch cup": "cup: out",
     "add teabag": "cup: ready",
     "pour": "cup: brewed",
-    "drink": "thirst: gone",
+    "drink": "lamp: 1",
 }
 REWARD = """```python
 def reward(kettle, cup, lamp):
@@ -65,20 +65,35 @@ END"""
 def still_to_do(prompt, recipe=RECIPE):
     told = prompt.rsplit("Human: Make tea", 1)[-1]
     kettle = ["empty", *re.findall(r"\(kettle: (\w+)", told)][-1]
-    done = {*re.findall(r"\d+\. ([a-z ]+) \(cup", told), *[*RECIPE][: ["empty", "full", "boiled"].index(kettle)]}
+    done = {
+        *re.findall(r"\d+\. ([a-z ]+) \((?:cup|lamp)", told),
+        *[*RECIPE][: ["empty", "full", "boiled"].index(kettle)],
+    }
     return [action for action in recipe if action not in done]
+
+
+def right_answer(prompt, recipe=RECIPE):
+    """Returns what should follow a closed question."""
+    line = prompt.rsplit("\n", 1)[-1]
+    if line.startswith("Stages:"):
+        stages = ["empty", "full", "boiled", "done", "in cupboard", "out", "ready", "brewed", "done"]
+        return stages[stages.index(line.removeprefix("Stages: ").split(", ")[-1].rstrip(",")) + 1]
+    if prompt.startswith("For each action"):
+        return "needed" if line[:-1] in recipe else "forbidden" if line == "empty kettle:" else "useless"
+    if line.startswith("Human:"):
+        return {"kettle:": "empty", "cup:": "in cupboard", "lamp:": "0"}[line.split()[-1]]
+    if line.startswith("Robot:") and not line.endswith("."):
+        return f"({recipe.get(line.rsplit('. ', 1)[-1], '')})"
+    return [*still_to_do(prompt, recipe), "done."][0] if line.startswith("Robot:") else "yes"
 
 
 def expert(recipe=RECIPE, name="expert"):
     def scorer(prompt, option):
-        return 6.0 * (option.strip(" (\n") in ("yes", *still_to_do(prompt, recipe)[:1]))
+        return 9.0 * right_answer(prompt, recipe).startswith(option.strip())
 
     def writer(completion):
         if completion.turns is None:
-            if completion.prompt.endswith("Change:"):
-                return f" {recipe.get(completion.prompt.split('Action: ')[-1].split(chr(10))[0], 'nothing')}\n"
-            rest = enumerate(still_to_do(completion.prompt, recipe), 2)
-            return "".join(f" {action} ({recipe[action]}), {number}." for number, action in rest) + " done"
+            return f" {recipe.get(completion.prompt.split('Action: ')[-1].split(chr(10))[0], 'nothing')}\n"
         opening = completion.opening or ""
         return REWARD if "def reward" in opening else f"```python\n{PROGRAM}```" if "def step" in opening else ADVICE
 

@@ -46,10 +46,11 @@ def advice(start: Start, options: AdviceOptions) -> Asking[Learner]:
     briefing = start.briefing
     if options.control:
         return planner_offset(start, options)
+    spoiling = start.random()  # With a file too, so that all later draws are the same.
     if options.rules:
         beliefs, rules = stated_in(options.rules, briefing)
         return (yield from _advised(start, options, load_advice(options.rules, briefing), beliefs, rules, []))
-    return (yield from tampered(_asked(start, options), options.answers, start.random(), briefing))
+    return (yield from tampered(_asked(start, options), options.answers, spoiling, briefing))
 
 
 def _asked(start: Start, options: AdviceOptions) -> Asking[Learner]:

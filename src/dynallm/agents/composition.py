@@ -18,7 +18,7 @@ from dynallm.worlds import Briefing
 # The size of an ordinary reward is known after a few steps, and a potential is measured in it.
 RESHAPING_GAPS = (1, 1, 2, 4, 8)
 # Raised when the roles change, so that runs from before are not taken for theirs.
-VERSION = 10
+VERSION = 20
 
 
 def compose(

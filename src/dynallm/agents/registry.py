@@ -87,7 +87,7 @@ AGENTS = {
         {"model": DEFAULT_MODEL},
         lacks=advice.lacks,
         asks=lambda options: not options.rules,
-        version=3,
+        version=4,
         control=lambda briefing: "planner-offset",
     ),
 }

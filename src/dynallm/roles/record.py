@@ -1,10 +1,11 @@
 """What a role can read: the real steps so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from dynallm.compiled import Flags, Ints, Records
+from dynallm.inference.counts import lower_median
 from dynallm.learning.guidance import Guided
 from dynallm.roles.transcript import Step
 from dynallm.worlds import Briefing
@@ -19,10 +20,12 @@ class Record:
     Attributes:
         briefing: What may be known about the world.
         guided: Holds the record, and the arrays `lead` and `explore`.
+        asks_in_new_states: Whether a role will ask the model about a new state, which is a reason to go there.
     """
 
     briefing: Briefing
     guided: Guided
+    asks_in_new_states: bool = field(default=False, kw_only=True)
 
     @property
     def steps(self) -> int:
@@ -66,6 +69,10 @@ class Record:
         trail, age = self.guided.trail, int(self.guided.core.age[0])
         return self.guided.experience.outcomes[trail[np.arange(max(age - len(trail), 0), age) % len(trail)]]
 
+    def first_state(self, present: int) -> int:
+        """Returns the state of the first step, which before that step is the present one."""
+        return int(self.outcomes["state"][0]) if self.steps else present
+
     @property
     def steps_remaining(self) -> int:
         """The steps until the present episode's time limit."""
@@ -104,8 +111,7 @@ class Record:
     def usual_reward(self) -> float:
         """The reward of an ordinary step, as far as is known."""
         first = self.outcomes[:OUTCOMES_FOR_USUAL]
-        rewards = np.sort(first["reward"][~first["terminated"]])
-        return float(rewards[len(rewards) // 2]) if len(rewards) else 0.0
+        return lower_median(first["reward"][~first["terminated"]])
 
     @property
     def succeeded(self) -> bool:

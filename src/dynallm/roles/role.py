@@ -43,7 +43,7 @@ class RoleOptions(Settings):
 class SituationOptions(RoleOptions):
     """The options of every method that asks about the present state."""
 
-    situations: int = Field(40, ge=1, le=1_000_000, description="The most situations that one run asks about.")
+    situations: int = Field(60, ge=1, le=1_000_000, description="The most situations that one run asks about.")
     recall: int = Field(20, ge=0, le=1000, description="The latest steps of the episode that the model is shown.")
 
 

@@ -19,11 +19,14 @@ from dynallm.planning.induction import induct
 from dynallm.planning.planner import Planner
 from dynallm.roles.focus import focus_of
 from dynallm.roles.record import Record
+from dynallm.roles.skills import Prospects, Skills
 
 # A potential that rises a little faster than steps cost makes the learner keep to a move that gained ground.
 STEEPNESS = 1.2
 # In a practice world, a prize that is one step further off is worth this much of it, and no plan is longer.
 PRACTICE_DISCOUNT, PRACTICE_STEPS = 0.6, 20
+# Advice is sought for so many steps, and for a planner's first prize for so many for each action.
+MAX_STEPS, STEPS_PER_ACTION = 300, 10
 
 
 @dataclass
@@ -44,6 +47,12 @@ class Steering(Record):
     _preferences: dict[str, Floats] = field(default_factory=dict)
     _programs: dict[str, Sequence[Paths]] = field(default_factory=dict)
     _groupings: dict[str, Sequence[Grouping]] = field(default_factory=dict)
+    _skills: Skills | None = None
+
+    def prospects(self, state: int) -> Prospects:
+        """Returns what the real steps, which have led to this state, suggest that each action does anywhere."""
+        self._skills = self._skills or Skills(self, self.first_state(state))
+        return self._skills.prospects(state)
 
     def model(self) -> Model:
         """Returns the world as the learner expects it to be: its posterior mean, or else its counts."""
@@ -63,9 +72,11 @@ class Steering(Record):
         return bool(self._steps_left or self._preferences)
 
     @property
-    def revision(self) -> int:
-        """How many plans, programs and the like have been shown."""
-        return len(self.notes.get("written", ()))
+    def is_heeded(self) -> bool:
+        """Whether advice is still of use. Advice that finds no prize soon gives way to a planner's own search."""
+        searching = self._planner and not self.rewarded
+        limit = min(STEPS_PER_ACTION * len(self.briefing.actions), MAX_STEPS) if searching else MAX_STEPS
+        return self.steps < limit and not self.succeeded
 
     @property
     def is_led(self) -> bool:
@@ -94,7 +105,7 @@ class Steering(Record):
         q = induct(world, self.allowed, PRACTICE_DISCOUNT, PRACTICE_STEPS, 1e-3).q
         q = q.clip(PRACTICE_DISCOUNT**PRACTICE_STEPS)
         self._steps_left[source] = np.log(q.max() / q.max(axis=1))
-        self.prefer(source, (q / q.max(axis=1, keepdims=True)) ** 2)
+        self.prefer(source, q / q.mean())
 
     def believe(self, source: str, programs: Sequence[Paths] = (), groupings: Sequence[Grouping] = ()) -> None:
         """Gives the learner hypotheses to weigh: simulators, and ways to group the states. All sources' are kept."""

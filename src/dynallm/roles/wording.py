@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from dynallm.lm import Completion
+from dynallm.lm.prefixes import shared_length
 from dynallm.roles.asking import prompt
 from dynallm.worlds import Briefing, Variable
 
@@ -20,7 +21,7 @@ def spoken(name: object) -> str:
 
 def key_of(name: object) -> str:
     """Returns what is left of a name when case, quotes and the kind of space are ignored."""
-    return spoken(name).strip("\"'`*.“”").strip().casefold()
+    return spoken(name).strip("\"'`*.“”\u2018\u2019").strip().casefold()
 
 
 def place_of(written: str, names: Sequence[str]) -> int | None:
@@ -32,6 +33,21 @@ def place_of(written: str, names: Sequence[str]) -> int | None:
 @lru_cache(maxsize=256)
 def _places(names: tuple[str, ...]) -> dict[str, int]:
     return {key_of(name): place for place, name in reversed(list(enumerate(names)))}
+
+
+@lru_cache(maxsize=256)
+def openings(names: tuple[str, ...], end: str) -> tuple[str, ...]:
+    """Returns, as the options of a `Choice`, the fewest first words that tell each name from the others.
+
+    A model reads every token of an option but the last, so most of these cost nothing. `end` follows a whole name.
+    """
+    texts = [f" {spoken(name)}{end}" for name in names]
+    ordered = ["", *sorted(texts), ""]
+    shared = {
+        text: max(shared_length(text, before), shared_length(text, after))
+        for before, text, after in zip(ordered, ordered[1:-1], ordered[2:], strict=False)
+    }
+    return tuple(text[: shared[text]] + re.findall(r"^ ?.?\w*", text[shared[text] :])[0] for text in texts)
 
 
 def situation(briefing: Briefing, state: int) -> str:

@@ -14,7 +14,7 @@ from dynallm.lm import Choice, Completion
 from dynallm.roles.asking import Asking, together
 from dynallm.roles.role import SituationOptions
 from dynallm.roles.transcript import Transcript
-from dynallm.roles.wording import actions_in, listed, situation, spoken, text_of
+from dynallm.roles.wording import actions_in, listed, openings, situation, text_of
 from dynallm.worlds import Briefing
 
 Plan = tuple[int, ...]
@@ -109,7 +109,7 @@ class Thinker:
 
     def _after(self, plan: Plan) -> Asking[Floats]:
         text = f"{self._text()}\nPlan: {listed(self.briefing, plan)},"
-        (answer,) = yield [Choice(text, tuple(f" {spoken(action)}," for action in self.briefing.actions))]
+        (answer,) = yield [Choice(text, openings(tuple(self.briefing.actions), ","))]
         return answer.probabilities
 
     def _text(self) -> str:

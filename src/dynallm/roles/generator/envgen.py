@@ -5,20 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
+from dynallm.compiled import Floats
 from dynallm.inference.successors import Model
 from dynallm.roles.asking import Asking
-from dynallm.roles.clauses import Clause, changed, differences, holds
-from dynallm.roles.information.statements import Statement, statement_text
+from dynallm.roles.clauses import changed, holds
+from dynallm.roles.information.statements import Statement, rules_along, statement_text
+from dynallm.roles.information.verdicts import verdicts
 from dynallm.roles.role import Playing, RoleOptions, Wait
 from dynallm.roles.steering import Steering
 from dynallm.roles.transcript import Transcript
 from dynallm.roles.wording import listed
 
-MAX_STEPS, MAX_NAMED = 14, 8
+MAX_STEPS, MAX_NAMED = 10, 4
 # A cycle takes so many real steps for each action.
-CYCLE = 2
-# A skill keeps this much of its pay for each test of its rule that fails. A weak action with no rule pays the second.
-OFF_THE_RULE, LEFT_OUT = 0.1, 0.01
+CYCLE = 1.5
+# A skill pays this much of the one before it in the practice world, and this much where no rule for it applies.
+LATER, OFF_THE_RULE = 0.7, 0.1
+# A skill that pays ends the practice with this chance, so that it counts for more than what it makes possible.
+ENDING = 0.7
+# The model is told of a weakness if its verdict on the action has this weight.
+NEEDED = 0.25
 
 
 class EnvGenOptions(RoleOptions):
@@ -30,20 +36,21 @@ class EnvGenOptions(RoleOptions):
 def envgen(steering: Steering, options: EnvGenOptions) -> Playing:
     """A weakness is an action that has never worked. Each cycle, the model writes a world to learn those in.
 
-    The world starts where the learner has come furthest. Each of its rules needs what the earlier ones made.
+    The world starts where the learner has come furthest, and pays each skill by how surely the task needs it.
     """
     start, rules, practised = (yield Wait(0)), list[Statement](), None
-    yield Wait(len(steering.briefing.actions))
-    for _ in range(options.cycles):
-        due = steering.steps + CYCLE * len(steering.briefing.actions)
-        if steering.succeeded or not (weak := weaknesses(steering)):
-            return
-        rules = [*(yield from _written(steering, start, weak)), *rules]
-        while steering.steps < due and not steering.succeeded:
-            if (current := (len(rules), set(weak := weaknesses(steering)))) != practised:
-                steering.practise("envgen", practice_world(steering, [each for each in rules if each.action in weak]))
-                practised = current
-            yield Wait(1)
+    needed, due, cycles = (yield from verdicts(steering.briefing, start)).weights, 0, 0
+    while steering.is_heeded and (weak := weaknesses(steering)):
+        if steering.steps >= due and cycles < options.cycles:
+            failed = [each for each in weak if steering.visits[:, each].any() and needed[each] > NEEDED]
+            rules = yield from _written(steering, start, failed[:MAX_NAMED])
+            due, cycles = steering.steps + int(CYCLE * len(needed)), cycles + 1
+        if (current := (cycles, len(weak))) != practised:
+            steering.practise(
+                "envgen", practice_world(steering, [each for each in rules if each.action in weak], needed)
+            )
+            practised = current
+        yield Wait(1)
 
 
 def weaknesses(steering: Steering) -> list[int]:
@@ -53,37 +60,30 @@ def weaknesses(steering: Steering) -> list[int]:
     return [each for each in np.argsort(-steering.visits.sum(axis=0), kind="stable").tolist() if each not in mastered]
 
 
-def _written(steering: Steering, start: int, weak: list[int]) -> Asking[list[Statement]]:
-    briefing, routes = steering.briefing, steering.routes_from(start)
-    request = f"Show what you have never managed to do: {listed(briefing, sorted(weak[:MAX_NAMED]))}."
+def _written(steering: Steering, start: int, failed: list[int]) -> Asking[list[Statement]]:
+    briefing, routes, known = steering.briefing, steering.routes_from(start), steering.known_steps
+    request = f"You have tried in vain to: {listed(briefing, sorted(failed))}." * bool(failed)
     furthest = max(routes, key=lambda state: len({step.action for step in routes[state]}))
     begun = Transcript(briefing, furthest, routes[furthest], request)
-    text, entries = yield from begun.continuation(MAX_STEPS)
-    if not entries:
-        steering.reject(text, "The practice world names no action.")
-        return []
-    rules, needed = [], dict[int, Clause]()
-    for state, action, following in begun.imagined(entries, steering.known_steps).steps[len(begun.steps) :]:
-        changes = differences(briefing, state, following)
-        rules.append(Statement(tuple(needed.values()), "makes" if changes else "do", action, changes))
-        needed |= {each.column: each for each in changes}
+    plan = yield from begun.plan(MAX_STEPS, known, 1.0 * (steering.visits[furthest] == 0))
+    rules = rules_along(briefing, begun.imagined(plan, known).steps[len(begun.steps) :])
     steering.show("Practice world", "\n".join(statement_text(each, briefing) for each in rules))
     return rules
 
 
-def practice_world(steering: Steering, rules: Sequence[Statement]) -> Model:
-    """Returns the learner's own model, in which each skill does what its rule says, and pays, where it is untried."""
-    briefing, own = steering.briefing, steering.model()
+def practice_world(steering: Steering, rules: Sequence[Statement], needed: Floats) -> Model:
+    """Returns the learner's own model, in which each weak skill pays, and does what its rule says."""
+    briefing, own, weak = steering.briefing, steering.model(), weaknesses(steering)
     states, actions = steering.visits.shape
     pair = np.repeat(np.arange(states * actions), np.diff(own.first))
     following, prize = own.next_state.copy(), np.zeros((states, actions))
-    prize[:, weaknesses(steering)] = LEFT_OUT * (steering.visits[:, weaknesses(steering)] == 0)
-    for tests, _, action, changes in reversed(rules):
-        untried, ruled = steering.visits[:, action] == 0, holds(tests, briefing.codes)
-        missed = sum(~holds([each], briefing.codes) for each in tests)
-        prize[:, action] = np.maximum(prize[:, action], untried * OFF_THE_RULE**missed)
-        edges = np.flatnonzero((pair % actions == action) & (untried & ruled)[pair // actions])
+    prize[:, weak] = OFF_THE_RULE
+    for place, (tests, _, action, changes) in reversed(list(enumerate(rules))):
+        ruled = holds(tests, briefing.codes) & (steering.visits[:, action] == 0)
+        prize[ruled, action] = OFF_THE_RULE + (1 - OFF_THE_RULE) * LATER**place
+        edges = np.flatnonzero((pair % actions == action) & ruled[pair // actions])
         after = changed(changes, briefing, pair[edges] // actions)
         following[edges] = np.where(after >= 0, after, following[edges])
-    paid = prize.ravel()[pair]
-    return own._replace(next_state=following, reward=paid, ending=np.where(paid > 0, 1.0, own.ending))
+    paid = (prize * needed).ravel()[pair]
+    ending = np.where(paid > 0, np.where(following == pair // actions, 1.0, ENDING), own.ending)
+    return own._replace(next_state=following, reward=paid, ending=ending)

@@ -24,6 +24,8 @@ from dynallm.roles.wording import situation
 COUNTEREXAMPLES, MAX_EPISODES = 3, 10
 # The reward is sought by the shortest way, so a step further off is worth this much of it.
 DISCOUNT = 0.9
+# Once the repairs have run out, any action has this weight in exploring, and one that does something 1 more.
+IDLE = 0.3
 
 
 class WorldCoderOptions(RoleOptions):
@@ -47,7 +49,7 @@ def dyna_program(steering: Steering, options: WorldCoderOptions) -> Playing:
     while not steering.succeeded and steering.steps < MAX_EPISODES * briefing.max_steps:
         if len(wrong) >= COUNTEREXAMPLES or values[state].max() <= 0:
             if not repairs:
-                return
+                return steering.prefer("dyna-program", _effective(steering, program))
             repairs -= 1
             draw = options.draw * 100 + repairs
             for new in (yield from _repaired(steering, program, wrong, state, draw)):
@@ -89,6 +91,14 @@ def _repaired(
     )
     asked = followed_up(question(WRITING, briefing, 0, draw), f"```python\n{program.code}```", message)
     return (yield from answered([asked], briefing, steering.reject))[0]
+
+
+def _effective(steering: Steering, program: Simulator) -> Floats:
+    """Returns each pair's weight in exploring, which is higher where the program has it change or end something."""
+    paths, shape = program.paths, steering.visits.shape
+    pair = np.repeat(np.arange(steering.visits.size), np.diff(paths.first))
+    acts = (paths.codes != steering.briefing.codes[pair // shape[1]]).any(axis=1) | paths.terminated
+    return np.asarray(IDLE + np.bincount(pair, paths.probabilities() * acts, steering.visits.size).reshape(shape))
 
 
 def _values(steering: Steering, program: Simulator) -> Floats:

@@ -20,20 +20,22 @@ from dynallm.roles.clauses import (
     changed,
     clauses_in,
     clauses_text,
+    differences,
     holds,
     value_of,
 )
+from dynallm.roles.transcript import Step
 from dynallm.roles.wording import place_of
 from dynallm.worlds import Briefing
 from dynallm.worlds.simulation import identifiers, signature
 
 FORM = re.compile(
     r"(?:(?:if|when) (?P<tests>.+?) ?: ?)?"
-    r"(?:(?P<cause>[^:]+?) makes (?P<changes>.+?)|(?P<kind>do|never) (?P<action>.+?))\.?",
+    r"(?:(?P<cause>[^:]+?) makes (?P<changes>.+?)|(?P<kind>do not|don['\u2019]t|do|never) (?P<action>.+?))\.?",
     re.IGNORECASE,
 )
-# The weights in exploring, where an action that is advised has 1.
-EFFECTIVE, UNADVISED, PROHIBITED = 0.7, 0.1, 0.001
+# The weights in exploring. An action may be advised, but not in this state.
+ADVISED, EFFECTIVE, ELSEWHERE, UNADVISED, PROHIBITED = 3.0, 2.0, 0.5, 0.1, 0.001
 
 
 class Statement(NamedTuple):
@@ -68,6 +70,20 @@ def statement_text(statement: Statement, briefing: Briefing) -> str:
     return f"if {clauses_text(tests, briefing)}: {said}" if tests else said
 
 
+def rules_along(briefing: Briefing, steps: Sequence[Step]) -> list[Statement]:
+    """Returns a rule for each step, which applies where the variables that it changes are as they were before it.
+
+    A step that changes nothing needs what the one before it made.
+    """
+    rules = list[Statement]()
+    for state, action, following in steps:
+        changes = differences(briefing, state, following)
+        tests = tuple(each._replace(code=int(briefing.codes[state, each.column])) for each in changes)
+        tests = tests or (rules[-1].changes if rules else ())
+        rules.append(Statement(tests, "makes" if changes else "do", action, changes))
+    return rules
+
+
 def preference_of(statements: Sequence[Statement], briefing: Briefing) -> Floats | None:
     """Returns each pair's weight in exploring, or None if no statement applies anywhere.
 
@@ -80,7 +96,8 @@ def preference_of(statements: Sequence[Statement], briefing: Briefing) -> Floats
         marks[kind][:, action] |= holds(tests, briefing.codes) & useful
     if not any(each.any() for each in marks.values()):
         return None
-    return np.select([marks["never"], marks["do"], marks["makes"]], [PROHIBITED, 1.0, EFFECTIVE], UNADVISED)
+    cases = [marks["never"], marks["do"], marks["makes"], (marks["do"] | marks["makes"]).any(axis=0)]
+    return np.select(cases, [PROHIBITED, ADVISED, EFFECTIVE, ELSEWHERE], UNADVISED)
 
 
 def simulator_of(statements: Sequence[Statement], briefing: Briefing) -> tuple[str, Floats]:

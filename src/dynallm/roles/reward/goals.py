@@ -9,15 +9,15 @@ from dynallm.compiled import Floats
 from dynallm.roles.asking import Asking
 from dynallm.roles.information.features import embedded, unit_rows
 from dynallm.roles.role import Playing, SituationOptions, Wait
-from dynallm.roles.situations import Situations
+from dynallm.roles.situations import Nearest, Situations
 from dynallm.roles.steering import Steering
 from dynallm.roles.transcript import Transcript
 from dynallm.roles.wording import situation, spoken, world_in_words
 
-# What an action that is not suggested is hoped to pay, and what any action is in a state that was not asked about.
-UNSUGGESTED, UNASKED = 0.05, 0.3
+# What any action is hoped to pay, suggested or not.
+UNSUGGESTED = 0.02
 # Each goal pays this much of the one that is ranked above it.
-NEXT_BEST = 0.75
+NEXT_BEST = 0.5
 
 
 class GoalOptions(SituationOptions):
@@ -36,17 +36,15 @@ def llm_reward(steering: Steering, options: GoalOptions) -> Playing:
     A goal pays once on a route, as in the paper, so the pay along the route to a state is a potential. A state that has
     not been reached has the potential of the nearest one that has.
     """
-    briefing, codes = steering.briefing, steering.briefing.codes
-    model = Situations(steering, options, lambda transcript: _suggested(transcript, options))
-    pay, hope, state = dict[int, Floats](), np.full(steering.visits.shape, UNASKED), (yield Wait(0))
-    earned, nearest = np.zeros(len(codes)), np.full(len(codes), np.inf)
-    while not steering.succeeded and len(pay) < options.situations:
+    briefing, model = steering.briefing, Situations(steering, options, lambda each: _suggested(each, options))
+    pay, hope, earned = dict[int, Floats](), Nearest(steering), np.zeros(len(briefing.codes))
+    state = yield Wait(0)
+    while steering.is_heeded and len(pay) < options.situations:
         if state not in pay and (goals := (yield from model.about(state))) is not None:
-            route, pay[state], hope[state] = steering.route, goals, goals.clip(UNSUGGESTED)
+            route, pay[state] = steering.route, goals
             achieved = {step.action: pay[step.state][step.action] for step in reversed(route) if step.state in pay}
-            apart = (codes != codes[state]).sum(axis=1)
-            earned[apart < nearest], nearest = sum(achieved.values()), np.minimum(apart, nearest)
-            steering.prefer("llm-reward", hope)
+            earned[hope.told(state, goals + UNSUGGESTED)] = sum(achieved.values())
+            steering.prefer("llm-reward", hope.weights)
             steering.shape("llm-reward", -earned)
             best = np.argsort(-goals, kind="stable")[: np.count_nonzero(goals)]
             if not route:

@@ -1,25 +1,26 @@
 """`plan-shaping`: rewards along the model's plan, which a checker sends back (Bhambri et al. 2024)."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from dynallm.compiled import Flags, Floats
-from dynallm.roles.clauses import Clause, clauses_text, differences
+from dynallm.roles.clauses import clauses_text, differences
+from dynallm.roles.information.verdicts import verdicts
 from dynallm.roles.role import Playing, RoleOptions, Wait
 from dynallm.roles.steering import Steering
-from dynallm.roles.transcript import Transcript
+from dynallm.roles.transcript import Planned, Step, Transcript, favoured
 from dynallm.worlds import Briefing
 
-MAX_STEPS, PARTIAL_STEPS = 14, 4
-# The first check comes after so many steps for each action, and each later one after as many more.
-PATIENCE = 2
-# A step that the learner's model gives less than this chance to change anything cannot be taken.
+MAX_STEPS, PARTIAL_STEPS = 12, 4
+# The checker complains after so many steps for each action that have come no further along the plan,
+PATIENCE = 0.5
+# if a step that is still ahead has less than this chance to work.
 MIN_CHANCE = 0.3
-# Each step of the plan is favoured this much of the one before it, and an action that is not in it this much.
-LATER, UNPLANNED = 0.7, 0.05
+# A subgoal may be wrong, so it counts as this much of a step. An action off the plan has the second weight.
+SUBGOAL, OFF_THE_PLAN = 0.3, 0.5
 
 
 class PlanOptions(RoleOptions):
@@ -31,65 +32,64 @@ class PlanOptions(RoleOptions):
     checks: int = Field(3, ge=0, le=100, description="The times that the checker may send the plan back.")
 
 
-class Subgoal(NamedTuple):
-    """New values of some variables, and the action that is to bring them about."""
-
-    action: int
-    values: tuple[Clause, ...]
-
-
 def plan_shaping(steering: Steering, options: PlanOptions) -> Playing:
-    """Asks for a plan. While no episode ends well, it is revised from the first step that cannot be taken."""
-    briefing, start = steering.briefing, (yield Wait(0))
-    begun = Transcript(briefing, start)
+    """Asks for a plan. While no episode ends well, it is revised from where its next step cannot be taken."""
+    briefing, state = steering.briefing, (yield Wait(0))
+    needed, begun = (yield from verdicts(briefing, state)).weights, Transcript(briefing, state)
     for check in range(1 + options.checks):
-        text, entries = yield from begun.continuation(MAX_STEPS if options.plan == "whole" else PARTIAL_STEPS)
-        if not entries:
-            return steering.reject(text, "The plan names no action.")
-        due, plan = steering.steps + PATIENCE * len(briefing.actions), list[Subgoal]()
-        while steering.steps < due:
-            # Each action that works for the first time puts its real effect into the plan.
-            if (current := _subgoals(begun.imagined(entries, steering.known_steps), len(begun.steps))) != plan:
-                if not plan:
-                    steering.show("Revised plan" if check else "Plan", _text(current, briefing))
-                steps_left, pending = progress(plan := current, briefing, start)
-                steering.shape("plan-shaping", steps_left)
-                steering.prefer("plan-shaping", _preference(plan, pending, len(briefing.actions)))
-            yield Wait(1)
-            if steering.succeeded:
-                return
-        begun = checked(steering, plan, start, steps_left, pending)
+        length = MAX_STEPS if options.plan == "whole" and not check else PARTIAL_STEPS
+        plan = yield from begun.plan(length, steering.known_steps, steering.prospects(begun.state).promise[begun.state])
+        shown = _text(_subgoals(begun, plan, steering.known_steps), briefing)
+        steering.show("Revised plan" if check else "Plan", shown)
+        if (complaint := (yield from _followed(steering, begun, plan, needed, check < options.checks))) is None:
+            return
+        begun = complaint
 
 
-def _subgoals(imagined: Transcript, real: int) -> list[Subgoal]:
-    """The first steps are real, and one of those that changed nothing is the checker's complaint."""
-    steps = [step for place, step in enumerate(imagined.steps) if place >= real or step.next_state != step.state]
-    return [Subgoal(action, differences(imagined.briefing, before, after)) for before, action, after in steps]
+def _followed(
+    steering: Steering, begun: Transcript, written: Sequence[Planned], needed: Floats, checking: bool
+) -> Generator[Wait, Any, Transcript | None]:
+    """Shapes along a plan, up to the checker's complaint."""
+    briefing, known, least, idle = steering.briefing, -1, np.inf, 0
+    while steering.is_heeded:
+        if known != len(real := steering.known_steps):  # An action that has worked has its real effect in the plan.
+            known, plan = len(real), _subgoals(begun, written, real)
+            steps_left, pending = progress(plan, briefing, begun.state)
+            steering.shape("plan-shaping", SUBGOAL * steps_left)
+            steering.prefer("plan-shaping", (favoured(plan, pending) + OFF_THE_PLAN) * needed)
+        state = yield Wait(1)
+        least, idle = min(least, steps_left[state]), 0 if steps_left[state] < least else idle + 1
+        if checking and idle >= PATIENCE * len(briefing.actions):
+            ahead = [step.action for step, left in zip(plan, pending[:, state], strict=True) if left]
+            if complaint := checked(steering, state, ahead):
+                return complaint
+    return None
 
 
-def _text(plan: Sequence[Subgoal], briefing: Briefing) -> str:
+def checked(steering: Steering, state: int, ahead: Sequence[int]) -> Transcript | None:
+    """Returns the real route to a state, and the plan's next action there marked as not possible. None if it is.
+
+    The checker knows only what the real steps say of each action. Where nothing is left of the plan, it asks for more.
+    """
+    reached = Transcript(steering.briefing, state, steering.route)
+    if not ahead:
+        return reached
+    return reached.then(ahead[0], state) if steering.prospects(state).chance[state, ahead[0]] < MIN_CHANCE else None
+
+
+def _subgoals(begun: Transcript, plan: Sequence[Planned], known: Mapping[int, Step]) -> list[Planned]:
+    steps = begun.imagined(plan, known).steps[len(begun.steps) :]
+    changes = (differences(begun.briefing, step.state, step.next_state) for step in steps)
+    return [each._replace(changes=own) for each, own in zip(plan, changes, strict=True)]
+
+
+def _text(plan: Sequence[Planned], briefing: Briefing) -> str:
     return "\n".join(
-        f"{clauses_text(each.values, briefing) or 'no change'}, by {briefing.actions[each.action]}" for each in plan
+        f"{clauses_text(each.changes, briefing) or 'no change'}, by {briefing.actions[each.action]}" for each in plan
     )
 
 
-def checked(steering: Steering, plan: Sequence[Subgoal], start: int, steps_left: Floats, pending: Flags) -> Transcript:
-    """Returns the real route that has come furthest along the plan, and then the checker's complaint.
-
-    That is the plan's next step there, marked as not possible, if it changes nothing in the learner's own model.
-    """
-    routes = steering.routes_from(start)
-    best = min(routes, key=lambda state: (steps_left[state], len(routes[state])))
-    reached, model = Transcript(steering.briefing, best, routes[best]), steering.model()
-    if not pending[:, best].any():
-        return reached
-    action = plan[int(pending[:, best].argmax())].action
-    edges = slice(*model.first[best * len(steering.briefing.actions) + action :][:2])
-    possible = model.probability[edges] @ (model.next_state[edges] != best) >= MIN_CHANCE
-    return reached if possible else reached.then(action, best)
-
-
-def progress(plan: Sequence[Subgoal], briefing: Briefing, start: int) -> tuple[Floats, Flags]:
+def progress(plan: Sequence[Planned], briefing: Briefing, start: int) -> tuple[Floats, Flags]:
     """Returns each state's steps to the end of a plan, and for each subgoal the states that have it still ahead.
 
     Each variable passes through the values that are planned for it. A number is as far on as the nearest of those, and
@@ -97,9 +97,9 @@ def progress(plan: Sequence[Subgoal], briefing: Briefing, start: int) -> tuple[F
     A value that is passed twice counts as its first pass.
     """
     steps, pending = np.zeros(len(briefing.codes)), np.zeros((len(plan), len(briefing.codes)), bool)
-    pending[[not each.values for each in plan]] = True
+    pending[[not each.changes for each in plan]] = True
     for column, codes in enumerate(briefing.codes.T):
-        own = [(place, each.code) for place, (_, values) in enumerate(plan) for each in values if each.column == column]
+        own = [(place, each.code) for place, step in enumerate(plan) for each in step.changes if each.column == column]
         stops = np.array([codes[start], *(code for _, code in own)])
         gaps = np.abs(codes[:, None] - stops)
         if briefing.variables[column].is_range:
@@ -112,10 +112,3 @@ def progress(plan: Sequence[Subgoal], briefing: Briefing, start: int) -> tuple[F
                 (gaps.min(axis=1) > 0) & (not briefing.variables[column].is_range)
             )
     return steps, pending
-
-
-def _preference(plan: Sequence[Subgoal], pending: Flags, actions: int) -> Floats:
-    weights = np.full((pending.shape[1], actions), UNPLANNED)
-    for (action, _), ahead, rank in zip(plan, pending, pending.cumsum(axis=0) - 1, strict=True):
-        weights[:, action] = np.maximum(weights[:, action], ahead * LATER ** rank.clip(0))
-    return weights

@@ -13,7 +13,8 @@ from pydantic import Field
 
 from dynallm.compiled import Floats, Ints
 from dynallm.inference.space import space_of
-from dynallm.roles.asking import Asking
+from dynallm.roles.asking import Asking, together
+from dynallm.roles.reward.stages import in_order
 from dynallm.roles.role import Playing, RoleOptions, Wait
 from dynallm.roles.steering import Steering
 from dynallm.roles.wording import chat_of, situation, values_in_words
@@ -24,7 +25,7 @@ from dynallm.worlds.simulation import identifiers
 MAX_STATES, MAX_TERMS, MAX_REWARD = 500_000, 50, 1e100
 MIN_TOKENS, TOKENS_PER_VARIABLE, TEMPERATURE = 60, 45, 0.7
 # A candidate trains for so many steps for each action.
-TRIAL = 4
+TRIAL = 2
 # A state that a function has no number for, such as a label left out of a list, gets its lowest.
 GUARDED = """
 def guarded(*values):
@@ -63,7 +64,7 @@ def reward_program(steering: Steering, options: ProgramOptions) -> Playing:
     Fitness is the task's own reward for each step. Until that tells candidates apart, it is the new values reached.
     """
     tried: list[Candidate] = []
-    best, start = None, {"start": situation(steering.briefing, (yield Wait(0)))}
+    best, start = None, (yield from _described(steering.briefing, (yield Wait(0))))
     told = {"code": "", "feedback": ""}
     for number in range(options.rounds):
         candidates, failure = yield from _written(steering, 1 if best else options.candidates, number, told | start)
@@ -76,11 +77,20 @@ def reward_program(steering: Steering, options: ProgramOptions) -> Playing:
             candidate.fitness = tuple(np.round(_totals(steering) - before, 9).tolist())
             steering.show(f"Reward function that earned {candidate.fitness[0]:.4g}", candidate.code)
             tried.append(candidate)
-            if steering.succeeded:
+            if not steering.is_heeded:
                 return
         if best := max(tried, key=lambda each: each.fitness, default=None):
             steering.shape("reward-program", best.steps_left)
         told = {"code": best.code, "feedback": reflection(best, steering)} if best else failure
+
+
+def _described(briefing: Briefing, start: int) -> Asking[dict[str, str]]:
+    """Returns the first state, and the parameters with their labels in the model's own order."""
+    firsts = zip(briefing.variables, briefing.codes[start].tolist(), strict=True)
+    ordered = yield from together([in_order(briefing, *each) for each in firsts])
+    values = (values_in_words(each, lambda label: json.dumps(label, ensure_ascii=False)) for each in ordered)
+    lines = (f"{name}: {each}" for name, each in zip(identifiers(briefing.variables), values, strict=True))
+    return {"start": situation(briefing, start), "parameters": "\n".join(lines)}
 
 
 def _totals(steering: Steering) -> Floats:
@@ -107,11 +117,7 @@ def _written(
     """Returns the functions that run, and what to tell the model of the last that does not."""
     briefing, names = steering.briefing, identifiers(steering.briefing.variables)
     head, tokens = f"def reward({', '.join(names)}):", MIN_TOKENS + TOKENS_PER_VARIABLE * len(names)
-    values = (values_in_words(each, lambda label: json.dumps(label, ensure_ascii=False)) for each in briefing.variables)
-    parameters = "\n".join(f"{name}: {each}" for name, each in zip(names, values, strict=True))
-    asked = chat_of(
-        __file__, "programs.txt", briefing, tokens, r"(?s)def .*?\n```", head=head, parameters=parameters, **told
-    )
+    asked = chat_of(__file__, "programs.txt", briefing, tokens, r"(?s)def .*?\n```", head=head, **told)
     sampled = [replace(asked, temperature=TEMPERATURE, seed=number * count + each) for each in range(count)]
     found, failure = [], told
     for answer in (yield [*sampled]):
