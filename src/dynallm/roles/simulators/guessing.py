@@ -4,6 +4,7 @@ import ast
 import builtins
 from difflib import get_close_matches
 
+from dynallm.roles.simulators.reordering import reorder
 from dynallm.worlds import Briefing
 from dynallm.worlds.simulation.syntax import RESERVED, expression, number, parse, rewrite, statement, step_of, within
 
@@ -32,6 +33,7 @@ def with_guesses(code: str, briefing: Briefing) -> str:
         return None
 
     rewrite(step, guessed)
+    reorder(step, briefing.actions)
     step.body[:0] = [statement(f"{name} = 0") for name in _sometimes_unset(step) if name not in RESERVED]
     return code if ast.dump(tree) == before else ast.unparse(ast.fix_missing_locations(tree)) + "\n"
 

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from dynallm.worlds.simulation.syntax import DRAWS, ProgramError, expression, is_call, number, rewrite
+from dynallm.worlds.simulation.syntax import DRAWS, ProgramError, expression, is_call, number, rewrite, statement
 
 PREFIX = re.compile(r"^((np|numpy)\.)?random\.")
 # A continuous draw becomes one of a few evenly spaced values.
@@ -79,3 +79,6 @@ def translate(tree: ast.Module, strict: bool) -> None:
     rewrite(tree, compared)
     rewrite(tree, drawn)
     tree.body = [node for node in tree.body if not isinstance(node, ast.Pass)]
+    named = {type(node) for node in ast.walk(tree) if "math" in (getattr(node, "id", ""), getattr(node, "name", ""))}
+    if named == {ast.Name} and not strict:
+        tree.body.insert(0, statement("import math"))
