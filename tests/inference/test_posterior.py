@@ -236,3 +236,19 @@ def test_a_prize_that_came_with_an_ending_is_not_expected_without_one():
     ending, reward = (model.by_pair(each)[2 * 3 + 1] for each in (model.ending, model.reward))
     assert ending < 0.5
     assert reward <= -1 + 50 * ending + 1e-9
+
+
+def test_a_prize_for_matching_labels_carries_over_to_other_labels_and_actions():
+    """The action "a" has led to every mismatch and to two of the five matches. The action "b" has won nothing."""
+    colours = tuple("pqrst")
+    variables, codes = (Variable("have", colours), Variable("want", colours)), np.argwhere(np.ones((5, 5)))
+    briefing = Briefing("", ["a", "b"], [*map(str, range(25))], 0.9, 50, variables, codes)
+    steps = []
+    for state, (have, want) in enumerate(codes.tolist()):
+        for action in (0, 1):
+            won = (after := (have + 1 + action) % 5) == want
+            if not won or (action == 0 and want < 2):
+                steps.append((state, action, 20 if won else -1, 5 * after + want, won))
+    chances, reward = forecast(posterior(steps, briefing=briefing), 5 * 2 + 4, 1)
+    assert chances[5 * 4 + 4] > 0.9
+    assert reward > 15

@@ -27,6 +27,8 @@ FAINT = 1e-6
 MIN_CHANCE, LARGEST_DROPPED = 1e-4, 0.06
 # Where a pair is untried, a rare cost may be so many times what it has been nearby.
 WORSE = 5.0
+# However well the programs have done, they may have missed this share of what other hypotheses would.
+MIN_UNFORESEEN = 0.03
 
 
 class Hypotheses:
@@ -143,6 +145,18 @@ class Posterior:
         can_end = bool(self.counts.ending.any())
         seen = unit_of(self.counts.reward, can_end, self.counts.times)
         return seen or next(filter(None, (unit_of(each, can_end) for each in guessed)), 1.0)
+
+    @cached_property
+    def unforeseen(self) -> float:
+        """Falls from 1 as the programs prove to know more than the other hypotheses do.
+
+        It is the geometric mean of the Bayes factors against them, on the next state and on the reward.
+        """
+        if not self.fits:
+            return 1.0
+        left = np.log((1 - self.shares().sum(axis=0)).clip(1e-6) / (1 - self.trust)).sum(axis=1)
+        odds = np.clip([left[:-2].sum(), left[-2]], np.log(MIN_UNFORESEEN), -np.log(MIN_UNFORESEEN))
+        return float(min(np.exp(odds.mean()), 1))
 
     def _pool(self) -> tuple[list[Edges], Floats, Floats]:
         """Returns the pooled successors, and for each pair the chance of another one and the doubt."""

@@ -155,7 +155,7 @@ class SignalHypotheses:
             most = np.where(reward.mean > ordinary + unit, 1, others.mean.clip(0) + 2 * paid_for.clip(0))
             ending = ending._replace(mean=np.minimum(ending.mean, most))
         claimed = untested_reward([each.program for each in fits], counts)[edges.pair]
-        mean = _only_on_success(reward.mean - claimed.clip(0), signals[-1].mean, counts, failed, unit) + claimed.clip(0)
+        mean = _given_success(reward.mean - claimed.clip(0), signals[-1].mean, counts, failed, unit) + claimed.clip(0)
         lost = 1 - reward.weighed.of_programs(len(fits)).sum(axis=0)
         return reward._replace(mean=mean + CREDENCE * lost[edges.pair % actions] * claimed), ending
 
@@ -189,12 +189,17 @@ class _Bases:
         return bases
 
 
-def _only_on_success(reward: Floats, success: Floats, counts: Counts, failed: Flags, unit: float) -> Floats:
-    """Where only successes have paid a prize, no other step is expected to. It would seem to pay again and again."""
+def _given_success(reward: Floats, success: Floats, counts: Counts, failed: Flags, unit: float) -> Floats:
+    """Where successes have always paid a prize and nothing else has, a likely success pays one, and no other step does.
+
+    Predicted apart from the ending, a prize would seem to pay again and again, or only for the action that won it.
+    """
     prizes, going = counts.reward[(counts.ending > 0) & ~failed], counts.reward[counts.ending == 0]
     if not (len(prizes) and len(going) and prizes.min() > going.max() + unit):
         return reward
-    return np.asarray(reward.clip(max=going.max() + success.clip(0, 1) * (reward.clip(prizes.max()) - going.max())))
+    success, otherwise = success.clip(0, 1), reward.clip(max=going.max())
+    least = otherwise + success * (prizes.min() - otherwise) * ((success > 0.5) & (reward >= going.min() - unit))
+    return np.asarray(reward.clip(least, going.max() + success * (reward.clip(prizes.max()) - going.max())))
 
 
 def usual_values(values: Floats, action: Ints, actions: int) -> tuple[Floats, Floats]:

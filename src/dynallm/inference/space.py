@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from dynallm.compiled import Ints, inlined
+from dynallm.compiled import Flags, Ints, inlined
 from dynallm.worlds import Briefing
 
 MAX_GROUPINGS = 32
@@ -69,10 +69,13 @@ class Space:
     @cached_property
     def membership(self) -> sparse.csr_array:
         """States by the groups of all groupings, with a 1 where a state is in a group."""
-        first = np.cumsum([0, *(each.size for each in self.groupings)])
-        groups = np.column_stack([each.group for each in self.groupings]) + first[:-1]
-        rows = np.arange(0, groups.size + 1, groups.shape[1])
-        return sparse.csr_array((np.ones(groups.size), groups.ravel(), rows), (len(groups), first[-1]))
+        groups = np.column_stack([each.group for each in self.groupings])
+        return _marked(groups, [each.size for each in self.groupings])
+
+    @cached_property
+    def values(self) -> sparse.csr_array:
+        """States by the values of all variables, with a 1 where a state has a value."""
+        return _marked(self.codes, [len(each.values) for each in self.briefing.variables])
 
     def states_with(self, codes: Ints) -> Ints:
         """Returns the state that has each row of codes, or -1."""
@@ -107,7 +110,30 @@ def space_of(briefing: Briefing) -> Space:
         ends = numbered(np.where(ranges, np.sign(codes) + (codes == np.array(sizes) - 1), codes) @ strides)
         words = "which variables are at an end of their range" + ", and the labels" * (not all(ranges))
         groupings.insert(-1, Grouping(words, (), ends, int(ends.max()) + 1, PRICE_OF_A_VARIABLE**2))
+    if (equal := _equal_labels(briefing)).any():
+        group = np.unique(equal, axis=1, return_inverse=True)[1]
+        groupings.insert(
+            -1, Grouping("which labels are equal", (), group, int(group.max()) + 1, PRICE_OF_A_VARIABLE**2)
+        )
     return Space(briefing, codes, Index(strides, (codes @ strides)[order], order), groupings)
+
+
+def _equal_labels(briefing: Briefing) -> Flags:
+    """For each two variables that take the same labels, such as two places, marks the states where they agree."""
+    labelled = [each for each in zip(briefing.variables, briefing.codes.T, strict=True) if not each[0].is_range]
+    rows = []
+    for (first, one), (second, other) in islice(combinations(labelled, 2), MAX_GROUPINGS):
+        places = {label: place for place, label in enumerate(second.values)}
+        same = np.array([places.get(label, -1) for label in first.values])
+        if (same >= 0).sum() > 1:
+            rows.append(same[one] == other)
+    return np.array(rows, bool)
+
+
+def _marked(codes: Ints, sizes: list[int]) -> sparse.csr_array:
+    """One-hot encodes each column, side by side."""
+    first, rows = np.cumsum([0, *sizes]), np.arange(0, codes.size + 1, codes.shape[1])
+    return sparse.csr_array((np.ones(codes.size), (codes + first[:-1]).ravel(), rows), (len(codes), first[-1]))
 
 
 def numbered(values: np.ndarray) -> Ints:
