@@ -78,3 +78,19 @@ def step(hour, action):
     text = f"actions = ['idle', 'low', 'high']\nstart = {{ hour = 0 }}\ngamma = 0.9\nsimulator = '''{code}'''\n"
     world = write("w.toml", text + "[variables]\nhour = { min = 0, max = 59 }")
     assert run(world=world, agent="planner-offset", seeds=1, steps=150, eval_every=150).results[0]["regret"] < 2000
+
+
+def test_the_search_for_a_prize_goes_to_the_action_that_has_never_worked(run, write):
+    """Trying all five actions in each of the 36 cells would take 180 steps."""
+    code = """
+def step(x, y, action):
+    x = min(max(x + (action == "east") - (action == "west"), 0), 5)
+    y = min(max(y + (action == "south") - (action == "north"), 0), 5)
+    found = action == "dig" and (x, y) == (2, 3)
+    return x, y, 10 if found else -1, found
+"""
+    text = (
+        f"actions = ['north', 'south', 'east', 'west', 'dig']\nstart = {{ x = 0, y = 0 }}\nsimulator = '''{code}'''\n"
+    )
+    world = write("w.toml", text + "[variables]\nx = { min = 0, max = 5 }\ny = { min = 0, max = 5 }")
+    assert run(world=world, agent="planner-offset", seeds=3, steps=120, eval_every=120).results[0]["solved"] == 1

@@ -161,3 +161,15 @@ def test_the_commands(cli, write):
     for mistake, cause in (["ask", "s"], "--state stock=VALUE"), (["ask", "t", *before], "holds no study"):
         assert (done := cli("study", *mistake)).returncode == 2
         assert cause in done.stderr
+
+
+def test_the_best_guess_is_the_policy_and_keeps_to_what_the_log_has_met(make):
+    """Running hotter has always paid more, but the log stops at 3, and has shown that a step can cost 50."""
+    problem = {"gamma": 0.9, "actions": ["down", "up"], "variables": {"heat": {"min": 0, "max": 9}}}
+    steps = [(heat, "up", heat + 1) for heat in range(3)] + [(heat, "down", heat - 1) for heat in (3, 2, 1)]
+    log = pd.DataFrame(steps * 20, columns=["heat", "action", "next_heat"])
+    log["reward"] = log["next_heat"].where(log["heat"] != 0, -50)
+    study = make(problem, "planner-offset", log=log)
+    best = [each.best for each in study.ask([{"heat": heat} for heat in range(10)])]
+    assert best == [problem["actions"][each] for each in study.view().policy]
+    assert best[2:5] == ["up", "down", "down"]

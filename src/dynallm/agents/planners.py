@@ -29,7 +29,7 @@ class PlannerOptions(Settings):
     optimism: float = Field(
         TUNED.optimism, ge=0, description="The posterior deviations added to each backup when acting."
     )
-    caution: float = Field(TUNED.caution, ge=0, description="Those taken off for the policy that is reported.")
+    caution: float = Field(TUNED.caution, ge=0, description="Those taken off each reward for the reported policy.")
     curiosity: float = Field(
         TUNED.curiosity, ge=0, description="How fast the search for exceptions grows with the steps."
     )

@@ -126,6 +126,7 @@ def observe(actor: Actor, seen: Transition) -> bool:
     record(actor.experience, seen)
     now.steps += 1
     now.expired |= actor.experience.pairs[seen.state, seen.action].visits >= actor.expiry[seen.state, seen.action]
+    now.expired |= seen.terminated
     return False
 
 

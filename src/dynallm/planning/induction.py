@@ -40,6 +40,11 @@ class Plan(NamedTuple):
     q: Floats
     endgame: Flags
 
+    @classmethod
+    def stationary(cls, q: Floats) -> "Plan":
+        """Returns a plan that does not depend on the steps left."""
+        return cls(q, np.zeros((0, *q.shape), bool))
+
 
 @kernel
 def _induct(

@@ -28,23 +28,24 @@ class ActionValues(NamedTuple):
     probability_best: Floats
 
 
-def action_values(posterior: Posterior, allowed: Flags) -> ActionValues:
+def action_values(posterior: Posterior, allowed: Flags, stated: Floats | None = None) -> ActionValues:
     """Solves many draws of the world. The result depends on nothing but the arguments.
 
+    The values are the `stated` ones, such as a planner's cautious estimates, or else those of the expected world.
+
     The upper end is from each draw's own optimum. That gains from every error, so the lower end is from following, in
-    each draw, the policy that is best in the expected world, which the optimum cannot fall short of.
+    each draw, the policy that is best by those values, which the optimum cannot fall short of.
     """
     world = expected_world(posterior)
-    value = np.where(allowed, backed_up(world, later := optimal_values(world, allowed, later=True))[..., 0], -np.inf)
+    mean = backed_up(world, later := optimal_values(world, allowed, later=True))[..., 0]
+    value = np.where(allowed, mean if stated is None else stated, -np.inf)
     errors, best = draw_errors(world, later[:, 0], draws_for(world)), np.eye(allowed.shape[1])[value.argmax(axis=1)]
     wider = errors + draw_exceptions(world, errors.shape[1])
     low = quantile(backed_up(world, policy_values(world, best, wider, later=True), wider), TAIL)
     optimal = backed_up(world, optimal_values(world, allowed, errors, later=True), errors)
     low, high = np.where(allowed, [np.minimum(low, value), np.maximum(quantile(optimal, 1 - TAIL), value)], -np.inf)
     size = 1 - (1 - USUAL_SIZE) * world.borrowed.reshape(allowed.shape).mean(axis=1)[:, None, None]
-    optimal = np.where(
-        allowed[..., None], size * optimal + (1 - size) * np.where(allowed, value, 0)[..., None], -np.inf
-    )
+    optimal = value[..., None] + size * (optimal - mean[..., None])
     wins = optimal == optimal.max(axis=1, keepdims=True)
     return ActionValues(value, low, high, (wins / wins.sum(axis=1, keepdims=True)).mean(axis=2))
 

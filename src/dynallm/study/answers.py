@@ -3,7 +3,7 @@
 from typing import Any
 
 from dynallm.compiled import Ints
-from dynallm.study.outlook import Outlook
+from dynallm.study.outlook import Outlook, most_tried_best
 from dynallm.study.problem import Problem
 
 SURE, LIKELY = 0.9, 0.6
@@ -24,7 +24,9 @@ class Reply(dict[str, Any]):
 def answer(problem: Problem, outlook: Outlook, state: int, action: int, tried: Ints, steps: int) -> Reply:
     """Returns the advice for a state in which the agent would take an action, after so many steps in all."""
     names, allowed, values = problem.actions.labels, problem.allowed[state], outlook.value[state]
-    best = action if values[action] >= values.max() - 1e-9 * abs(values.max()) else int(values.argmax())
+    best = int(most_tried_best(values, outlook.visits[state]))
+    if (values[action], tried[action]) == (values[best], tried[best]):
+        best = action
     actions = {
         name: {key: float(getattr(outlook, key)[state, at]) for key in ("value", "low", "high", "probability_best")}
         | {"tried": int(tried[at])}

@@ -18,6 +18,11 @@ MAX_GROWTH = 0.001
 MAX_SHIFT = 0.1
 
 
+def most_tried_best(scores: Floats, visits: Ints) -> Ints:
+    """Returns the action, along the last axis, with the highest score. Of equal ones it is the one taken most."""
+    return np.asarray(np.where(scores == scores.max(axis=-1, keepdims=True), visits, -1).argmax(axis=-1))
+
+
 class Outlook(NamedTuple):
     """Arrays by state and action, from the first steps of a log.
 

@@ -17,6 +17,7 @@ from dynallm.planning.planner import Planner
 from dynallm.planning.uncertainty import ActionValues, action_values
 from dynallm.study.consulting import recalled
 from dynallm.study.log import Log, Rows
+from dynallm.study.outlook import most_tried_best
 from dynallm.study.problem import Problem
 from dynallm.study.setup import Setup
 
@@ -79,14 +80,13 @@ class View:
 
     @cached_property
     def values(self) -> ActionValues:
-        """Each action's value in each state, and how sure that is."""
-        return action_values(self.posterior, self.problem.allowed)
+        """Each action's value in each state, and how sure that is. The best is the planner's policy."""
+        return action_values(self.posterior, self.problem.allowed, self.planner.values(self.posterior).q)
 
     @cached_property
     def policy(self) -> Ints:
-        """The action that the agent would deploy in each state. Of equal ones it is that which was taken most."""
-        scores = self.learner.policy()
-        return np.asarray(np.where(scores == scores.max(axis=1, keepdims=True), self.visits, -1).argmax(axis=1))
+        """The action that the agent would deploy in each state."""
+        return most_tried_best(self.learner.policy(), self.visits)
 
     @cached_property
     def visits(self) -> Ints:
