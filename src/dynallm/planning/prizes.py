@@ -36,7 +36,7 @@ class Prizes(NamedTuple):
         if (ordinary := _ordinary_reward(counts)) is None:
             return cls(0.0, False, 0, np.zeros(len(posterior.hypotheses.space.codes), bool))
         won = _is_prize(counts.reward, counts.ending, ordinary, 0.0)
-        episodes = round(counts.times * counts.ending @ won)
+        episodes = round(float(counts.times * counts.ending @ won))
         return cls(ordinary, not won.any(), episodes, _without_prize(posterior, ordinary))
 
 
