@@ -52,8 +52,8 @@ class Stepper:
             self._now["gamma"], self._now["horizon"] = briefing.gamma, briefing.max_steps
         plays = bool(condition.rollouts and not world.phases)
         self._environment = Environment(world, run, core.allowed, seed if plays else None) if world.connect else None
-        # A policy from Python is asked for at each checkpoint, if the curve or the trust depends on it.
-        self._asks_policy = bool(learner.policy and (not self._online or (condition.model and len(core.trust))))
+        # A policy from Python is asked for at each checkpoint, if the curve depends on it.
+        self._asks_policy = bool(learner.policy and not self._online)
         at_once = min(len(run.checkpoints), max(1, MAX_SNAPSHOT_VALUES // core.q.size))
         kept = 1 if self._asks_policy or plays else 0 if self._online else at_once
         self._snapshots = np.empty((kept, *core.q.shape))

@@ -55,6 +55,7 @@ class Planner:
         self.actor, self.hypotheses, self.constants = actor, hypotheses, constants
         self.hints = hints or Hints.blank(*actor.q.shape)
         self.focus: Callable[[], Floats | float] = lambda: 1.0
+        actor.core.trust[:] = constants.trust * bool(hypotheses.programs)
 
     def posterior(self, counts: Counts | None = None) -> Posterior:
         """Returns the posterior after all steps so far, or after some of them."""
@@ -62,7 +63,7 @@ class Planner:
 
     def replan(self) -> None:
         """Gives the actor a new plan, made in the posterior mean with optimism."""
-        posterior = self.posterior()
+        self._note_trust(posterior := self.posterior())
         schedule = Schedule.doubling(posterior.counts, posterior.prediction.model, self.constants.patience)
         if search := goal_search(posterior, self.hints, self.actor.core.allowed):
             self.actor.follow(search, schedule._replace(on_expiry=schedule.on_reuse))
@@ -107,9 +108,12 @@ class Planner:
         posterior = posterior or self.posterior()
         plan = goal_search(posterior, self.hints, self.actor.core.allowed) or self.values(posterior)
         self.actor.core.q[:] = plan.q
+        self._note_trust(posterior)
+        return plan.endgame
+
+    def _note_trust(self, posterior: Posterior) -> None:
         if len(self.actor.core.trust):
             self.actor.core.trust[:] = posterior.shares().sum(axis=0).mean(axis=1)
-        return plan.endgame
 
     def values(self, posterior: Posterior) -> Plan:
         """Returns the cautious estimate of the optimal action values."""
