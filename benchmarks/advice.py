@@ -23,6 +23,7 @@ from tables import header, row, scratch
 import dynallm
 from dynallm.mdp import MDP
 from dynallm.report.study.gain import examiner, judged
+from dynallm.study.outlook import most_tried_best
 from dynallm.worlds import suite
 
 BEHAVIOURS, DRAWS, SOLVED_WITHIN, SURE = ("random", "mediocre"), 3, 0.1, 0.9
@@ -103,6 +104,8 @@ def checked(view, truth, behaviour):
     sure, verdict = chance >= SURE, judged(view, examiner(view))
     advised, gain = truth.value(view.policy), truth.value(view.policy) - truth.value(behaviour)
     return {
+        "lost by best": truth.lost(most_tried_best(view.values.value, view.visits)),
+        "lost by policy": truth.lost(view.policy),
         "covered": ((low - rounding <= q) & (q <= high + rounding)).mean(),
         "width": np.median(high - low) / truth.span,
         "error": np.median(np.abs(value - q)) / truth.span,
@@ -173,16 +176,16 @@ def checks(agent):
 
 
 def intervals():
-    header(
-        "Agent", "Rows", "Covered", "In the worst world", "Width", "Error", "States said to be sure", "Of those, right"
-    )
+    sizes, sure = ("Width", "Error"), ("States said to be sure", "Of those, right")
+    header("Agent", "Rows", "Covered", "In the worst world", *sizes, *sure, "Lost by `best`", "Lost by the policy")
     for agent in asked.agents:
         for size, own in checks(agent).groupby("rows"):
             worlds = own.groupby("world")
             covered, sizes = worlds["covered"].mean(), gmean(worlds[["width", "error"]].mean())
             worst = f"{covered.min():.0%} ({Path(covered.idxmin()).stem})"
             sure = f"{own['sure'].mean():.0%}", f"{own['sure and right'].sum() / max(own['sure'].sum(), 1e-9):.0%}"
-            row(agent, f"{size:,}", f"{covered.mean():.0%}", worst, *(f"{each:.2f}" for each in sizes), *sure)
+            lost = (f"{own[key].mean():.0%}" for key in ("lost by best", "lost by policy"))
+            row(agent, f"{size:,}", f"{covered.mean():.0%}", worst, *(f"{each:.2f}" for each in sizes), *sure, *lost)
 
 
 def claims():
