@@ -14,8 +14,6 @@ INFORMATION = 2.0
 MAX_HOPE = 30.0
 # The factors on a pair's novelty, and on its whole bonus where no prize is in reach.
 NOVELTY, WITHOUT_PRIZE = 5.0, 3.0
-# The share of a search's worth that is lost by having to start again.
-RESTART = 0.1
 # The factors on the bonus of a pair that programs are sure leads to something new, and on that of all others.
 PROMISING, UNPROMISING = 3.0, 0.1
 # A gain that was never seen may be so many times the range of those that were.
@@ -29,7 +27,8 @@ class Curiosity(NamedTuple):
         hope: How likely it is to be an exception, in units of reward.
         bonus: A reward: that hope, as far as the programs have left a need for it, and more for what they name.
         stay: As in `Optimism`. While a prize is sought, an untried pair is as good to try wherever it is expected to
-            lead. Otherwise one that is expected to change nothing would win, since its bonus seems to repeat.
+            lead. Otherwise one that is expected to change nothing would win, since its bonus seems to repeat. An
+            ending only starts the search again, unless staying alive pays.
     """
 
     hope: Floats
@@ -62,9 +61,7 @@ def curiosity_about(
         hope *= (PROMISING * promise + UNPROMISING) / (promise.max() + UNPROMISING)
     # Programs that show no way to a prize from where the steps are spent have not earned an end to the search.
     need = np.maximum(posterior.unforeseen, lost * (visits @ lost) / max(visits.sum(), 1))
-    stay = (
-        (lost | prizes.sought) * untried * (1 - RESTART * posterior.counts.ending.any() * model.by_pair(model.ending))
-    )
+    stay = (lost | prizes.sought) * untried * (1 - (prizes.ordinary > 0) * model.by_pair(model.ending))
     return Curiosity(hope, need * posterior.unit * hope + _unpriced(posterior), stay)
 
 
