@@ -252,3 +252,13 @@ def test_a_prize_for_matching_labels_carries_over_to_other_labels_and_actions():
     chances, reward = forecast(posterior(steps, briefing=briefing), 5 * 2 + 4, 1)
     assert chances[5 * 4 + 4] > 0.9
     assert reward > 15
+
+
+def test_on_ice_the_prize_goes_with_the_cell_reached_and_not_the_one_aimed_at():
+    """Only a step to the right has won it, but a step down can slip there too."""
+    world = load_world("toy-frozen-lake")
+    table, steps = world.mdp.table, []
+    for pair in set(range(60)) - {4 * 14 + 1, 4 * 14 + 3}:
+        for row in range(*table.first[pair : pair + 2]) if pair // 4 not in (5, 7, 11, 12) else ():
+            steps += [(*divmod(pair, 4), table.reward[row], table.next_state[row], table.terminated[row])] * 5
+    assert forecast(posterior(steps, briefing=world.briefing), 14, 1)[1] == pytest.approx(1 / 3, abs=0.07)

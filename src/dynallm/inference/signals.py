@@ -24,6 +24,8 @@ REWARD, ENDING = range(2)
 # The widths of a hypothesis's errors, in units of an ordinary difference between rewards.
 WIDTHS = np.array([0.05, 0.3, 2.0])
 ENDING_ERROR = 0.005
+# The likelihood of a hypothesis that ignores where a step leads, once that has been seen to matter.
+CONTRADICTED = 0.005
 # An ending is mostly a matter of the state reached, whatever the action. That multiplies a hypothesis's prior by this.
 ON_ARRIVAL = 10.0
 
@@ -65,6 +67,7 @@ class SignalHypotheses:
             ]
         if space.briefing.map_shape:
             listed.append((Hypothesis("it depends on the cell aimed at", 20.0), AIMED, 0, 0))
+            listed.append((Hypothesis("it depends on the cell reached", 5.0), 0, len(after) - 1, 0))
         branches = len(before)
         before += [each.branches for each in programs]
         self._tables, self._families = [], []
@@ -134,6 +137,8 @@ class SignalHypotheses:
                 evidence = _reward_evidence(predicted, counts, noises, unit, actions)
             else:
                 evidence = _ending_evidence(predicted, counts, actions)
+            if _differs_within_a_pair(values, counts, noise):  # Held-out pairs cannot show this of a single prize.
+                evidence[np.flatnonzero(table["before"] == AIMED)] += np.log(CONTRADICTED)
             weighed = family.weigh(evidence, trust, tried, record)
             record = (record + weighed.of_programs(len(fits)).mean(axis=1)) / 2
             weights, out = pruned(weighed.weights), np.zeros((3, len(edges.pair)))
@@ -187,6 +192,11 @@ class _Bases:
             means, likelihood = self._known[number]
             bases[number + 2] = np.where(likelihood > 0, means[:, signal], usual)
         return bases
+
+
+def _differs_within_a_pair(values: Floats, counts: Counts, noise: Floats) -> bool:
+    """Whether a signal that has no noise has turned on where a step led."""
+    return not noise.any() and bool(((np.diff(counts.pair) == 0) & ~np.isclose(values[1:], values[:-1])).any())
 
 
 def _given_success(reward: Floats, success: Floats, counts: Counts, failed: Flags, unit: float) -> Floats:
