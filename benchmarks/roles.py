@@ -41,19 +41,25 @@ def measure(folder, methods, world):
 
 
 def table(measured):
-    header("Method", *measured, "Gain on the common-sense worlds", "Gain on all", "Over the search alone, on all")
+    gains = [f"Gain {over}, {on}" for over in ("over the control", "over the stronger") for on in ("two", "all")]
+    header("Method", *measured, *gains)
     for method in next(iter(measured.values())):
         own = {world: rows[method] for world, rows in measured.items()}
-        gains = [gmean([own[world][1] / own[world][0] for world in some]) for some in (COMMON_SENSE, own)]
-        gains.append(gmean([measured[world][SEARCH][0] / steps for world, (steps, _) in own.items()]))
-        row(method, *("{:.0f} / {:.0f}".format(*each) for each in own.values()), *(f"{each:.2f}" for each in gains))
+        controls = {world: control for world, (_, control) in own.items()}
+        stronger = {world: min(control, measured[world][SEARCH][0]) for world, control in controls.items()}
+        means = (
+            gmean([other[world] / own[world][0] for world in some])
+            for other in (controls, stronger)
+            for some in (COMMON_SENSE, own)
+        )
+        row(method, *("{:.0f} / {:.0f}".format(*each) for each in own.values()), *(f"{each:.2f}" for each in means))
 
 
 def with_bad_answers(methods):
-    header("Random answers on `crafting`", "Seeds solved in 2,000 steps", "Median steps")
+    header("Random answers on `crafting`", "Seeds solved in 1,000 steps", "Median steps")
     for method in methods:
         with TemporaryDirectory() as out:
-            design = {"seeds": 3, "steps": 2000, "answers": "random", "out": out, **QUIETLY}
+            design = {"seeds": 2, "steps": 1000, "answers": "random", "out": out, **QUIETLY}
             (entry,) = dynallm.run(world="crafting", agent=method, **design).results
         row(f"`{method}`", f"{entry['solved']:.0%}", str(entry["steps_to_solve"]))
 

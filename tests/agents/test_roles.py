@@ -27,7 +27,7 @@ def tea(write):
 @pytest.mark.parametrize("agent", [name for name in METHODS if name != "llm-features"])
 def test_good_answers_lead_to_the_goal_at_once(run, tea, agent):
     """A random walk takes about 90 steps, and the shortest way 6."""
-    steps = 40 if agent in ("reward-program", "envgen") else 6
+    steps = 20 if agent in ("reward-program", "envgen") else 6
     design = {"world": tea, "agent": agent, "model": expert(), "seeds": 3, "steps": steps, "eval_every": steps}
     method, control = run(**design, set={"control": [False, True]}).series()
     assert np.median(method.online_returns) >= 20 - steps
