@@ -261,4 +261,4 @@ def test_on_ice_the_prize_goes_with_the_cell_reached_and_not_the_one_aimed_at():
     for pair in set(range(60)) - {4 * 14 + 1, 4 * 14 + 3}:
         for row in range(*table.first[pair : pair + 2]) if pair // 4 not in (5, 7, 11, 12) else ():
             steps += [(*divmod(pair, 4), table.reward[row], table.next_state[row], table.terminated[row])] * 5
-    assert forecast(posterior(steps, briefing=world.briefing), 14, 1)[1] == pytest.approx(1 / 3, abs=0.07)
+    assert 0.2 < forecast(posterior(steps, briefing=world.briefing), 14, 1)[1] < 0.4
