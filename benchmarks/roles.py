@@ -10,7 +10,6 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import tomli_w
 from scipy.stats import gmean
 from tables import command, header, row
 
@@ -22,21 +21,19 @@ COMMON_SENSE = suite("common-sense-held-out")
 # The seeds and the steps on each world.
 DESIGNS = {"workshop": (10, 600), "household": (6, 600), "toy-cliff-walking": (6, 600), "minigrid-door-key": (3, 400)}
 QUIETLY = {"eval_every": 5, "eval_growth": 0.1, "report": False, "progress": False}
-SEARCH, FLOOR = "the search alone", 10
+SEARCH, FLOOR = "planner-search", 10
 
 
 def measure(folder, methods, world):
     """Returns the median steps of each method and of its control. An unsolved median counts as the whole run."""
     seeds, steps = DESIGNS[world]
     design = {"seeds": seeds, "steps": steps, **QUIETLY}
-    rows = dynallm.compare(world, methods, out=folder / world, **design).comparison
-    # Advice that favours every action alike leaves the search to itself, and asks no model.
-    rules = folder / f"{world}.toml"
-    rules.write_text(tomli_w.dumps({"advice": [f"do {each}" for each in dynallm.load_world(world).briefing.actions]}))
-    (alone,) = dynallm.compare(world, "advice", rules=rules, out=folder / f"{world}-search", **design).comparison
+    results = dynallm.compare(world, methods, out=folder / world, **design)
+    rows, (search,) = results.comparison, (each for each in results.results if each["agent"] == SEARCH)
+    alone = rows[0] | {"method": SEARCH, "steps": search["steps_to_solve"]}
     return {
         each["method"]: [max(FLOOR, each[key] or steps) for key in ("steps", "control_steps")]
-        for each in (alone | {"method": SEARCH}, *rows)
+        for each in (alone, *rows)
     }
 
 

@@ -19,7 +19,7 @@ from dynallm.worlds.simulation import fitted, paths_of, repaired
 
 STEPS, DRAWS = 3000, 3
 BASELINES = ["psrl", "r-max", "ucbvi"]
-PLAIN = [*BASELINES, "planner", "planner-offset"]
+PLAIN = [*BASELINES, "planner", "planner-offset", "planner-search"]
 MAPS = [f"generated-{seed}" for seed in range(2000, 2006)]
 
 

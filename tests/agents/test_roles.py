@@ -139,7 +139,14 @@ def test_one_command_compares_every_method_and_runs_each_control_once(tea):
     assert all(row["best"] and row["tokens"] for row in results.comparison)
     controls = {each.agent.split()[0] for each in results.series() if each.is_control}
     assert controls == {"llm-policy", "rafa"}
+    assert "planner-search" in {each.agent for each in results.series()}
     json.dumps(results.comparison, allow_nan=False)
+
+
+def test_the_roles_search_is_an_agent_that_needs_no_model(run):
+    search, plain = run(world="workshop", agent=["planner-search", "planner-offset"], seeds=3, steps=100).series()
+    assert search.model is None
+    assert search.online_returns.mean() > plain.online_returns.mean()
 
 
 def test_a_learner_with_other_settings_is_no_control(run, tea):

@@ -6,6 +6,7 @@ from functools import partial
 from dynallm.agents import advice, classical, dyna_llm, dyna_llm_thesis, dyna_trust, learners, planners
 from dynallm.agents.agent import Agent
 from dynallm.agents.composition import compose
+from dynallm.agents.planner_search import planner_search
 from dynallm.roles.decision import acting, lagr_seq, rafa, saycan
 from dynallm.roles.decision.reasoning import ReasoningOptions, SearchOptions
 from dynallm.roles.generator import envgen, world_coder
@@ -60,6 +61,12 @@ AGENTS = {
         planners.PlannerOptions,
         planners.planner_offset,
         offers=("actions", "potential", "practice", "beliefs"),
+    ),
+    "planner-search": _pooling(
+        "The same, with the search for a first prize that the roles steer.",
+        planners.PlannerOptions,
+        planner_search,
+        offers=(),
     ),
     "dyna-llm-thesis": Agent(
         "Dyna with a language model as the world model, as the thesis published it.",

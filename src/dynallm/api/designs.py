@@ -19,7 +19,7 @@ from dynallm.worlds import WorldLike
 THESIS_AGENTS = ("q-learning", "dyna-q", "dyna-llm-thesis", "dyna-llm")
 DEMO_WORLD = "smithy"
 COMPARED_WORLDS = ("workshop", "household")
-PLAIN: dict[str, dict[str, Any]] = {"planner-offset": {}, "planner": {}}
+PLAIN: dict[str, dict[str, Any]] = {"planner-offset": {}, "planner-search": {}, "planner": {}}
 METHODS: dict[str, dict[str, Any]] = {
     "llm-reward": {"signal": ["score", "similarity"]},
     "plan-shaping": {"plan": ["whole", "partial"]},
