@@ -83,8 +83,7 @@ def writing(folder):
 
     def ours(seed):
         asked = Completion(text(PROMPT_TOKENS, seed), PROGRAM_TOKENS, temperature=SHARP)
-        model.generate([replace(asked, seed=each) for each in range(PROGRAMS)])
-        return model._network.reader._passes
+        return model.generate([replace(asked, seed=each) for each in range(PROGRAMS)])
 
     assert model.loaded
     peer, own = ([timed(lambda work=work, seed=seed: work(seed)) for seed in range(4)] for work in (plain, ours))
@@ -92,7 +91,6 @@ def writing(folder):
     for label, part in (("The first batch", slice(1)), ("The median of three more", slice(1, 4))):
         slow, fast = (np.median([seconds for seconds, _ in runs[part]]) for runs in (peer, own))
         row(label, f"{slow:.2f} s", f"{fast:.2f} s", f"{slow / fast:.1f}")
-    print(f"\nPasses for each batch: {[passes for _, passes in own]}")
 
 
 if __name__ == "__main__":

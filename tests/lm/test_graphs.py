@@ -2,7 +2,7 @@ import pytest
 import torch
 from support.tiny_models import HEADER, tiny
 
-from dynallm.lm import Completion, graphs
+from dynallm.lm import Completion, graphs, llama
 from dynallm.lm.readers import PACKED_FAMILIES
 
 # Each waits for the GPU, or copies to it, and a CUDA graph can record neither.
@@ -11,6 +11,7 @@ UNRECORDABLE = {"aten::_local_scalar_dense", "aten::nonzero", "aten::equal", "at
 
 @pytest.mark.parametrize("family", sorted(PACKED_FAMILIES))
 def test_the_pass_that_a_gpu_records_can_be_recorded_and_gives_the_same_texts(tmp_path, monkeypatch, family):
+    monkeypatch.setattr(llama, "FAMILIES", ())
     model, recorded = tiny(tmp_path, family, eos_token_id=None, sliding_window=None), []
     batches = [
         [Completion(prompt, 12, temperature=1.0, seed=seed) for seed in range(3)]

@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -23,36 +19,23 @@ def test_a_layer_multiplies_by_its_rounded_weights_whatever_the_shape_and_the_ot
     plain, inputs = torch.nn.Linear(width, outputs, bias).requires_grad_(False), torch.randn(1, rows, width)
     layer = Int8Linear(plain)
     assert ((layer.weight - plain.weight).abs() <= plain.weight.abs().amax(1, keepdim=True) / 253.9).all()
-    assert torch.allclose(layer(inputs), torch.nn.functional.linear(inputs, layer.weight, plain.bias), atol=5e-4)
+    errors = layer(inputs) - torch.nn.functional.linear(inputs, layer.weight, plain.bias)
+    assert (errors.abs() <= inputs.abs().amax(-1, keepdim=True) / 254 * layer.weight.abs().sum(1) + 1e-5).all()
     assert torch.equal(layer(inputs)[0, -1], layer(inputs[0, -1]))
 
 
-def test_sums_do_not_overflow_and_an_outlier_does_not_erase_its_row():
+def test_an_outlier_spoils_only_its_group_and_a_nan_is_passed_on():
     plain = torch.nn.Linear(30_000, 1, bias=False).requires_grad_(False)
     plain.weight.fill_(1)[0, 0] = 0
-    inputs = torch.tensor([[1.0], [-1.0], [0.0], [1.0], [np.nan]]).repeat(1, 30_000)
-    inputs[3, 0] = 500
+    inputs = torch.tensor([[1.0], [-1.0], [0.0], [1.0], [1.0]]).repeat(1, 30_000)
+    inputs[3, 0], inputs[4, 70] = 500, np.nan
     outputs = Int8Linear(plain)(inputs)[:, 0].tolist()
-    assert outputs == pytest.approx([29_999, -29_999, 0, 29_999, np.nan], rel=0.01, nan_ok=True)
-
-
-def test_a_processor_with_no_vector_extensions_gives_the_same_bits(tmp_path):
-    script = (
-        "import numpy as np; from dynallm.lm.products import pack, multiply\n"
-        "weights, inputs = np.random.default_rng(0).normal(size=(2, 16, 500)).astype('f')\n"
-        "panels, scales, out = np.empty((1, 250, 16, 2), 'b'), np.empty(16, 'f'), np.empty((16, 16), 'f')\n"
-        "pack(weights, panels, scales); multiply(inputs, panels, scales, out); print(out.tobytes().hex())"
-    )
-    native, generic = (
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | variables)
-        for variables in ({}, {"NUMBA_CPU_NAME": "generic"})
-    )
-    assert native == generic
+    assert outputs == pytest.approx([29_999, -29_999, 0, 30_000 - 64, np.nan], rel=1e-4, nan_ok=True)
 
 
 @pytest.mark.parametrize("family", [*sorted(hardware.INT8_FAMILIES), "mamba"])
 def test_a_quantized_model_is_the_plain_one_with_rounded_weights(tmp_path, family):
-    plain = tiny(tmp_path, family, tie_word_embeddings=False)
+    plain = tiny(tmp_path, family, tie_word_embeddings=False, initializer_range=0.1)
     quantized = LocalModel(str(tmp_path), dtype="int8")
     assert isinstance(quantized.loaded[0].get_output_embeddings(), Int8Linear)
     for name, layer in quantized.loaded[0].named_modules():
@@ -60,7 +43,7 @@ def test_a_quantized_model_is_the_plain_one_with_rounded_weights(tmp_path, famil
             plain.loaded[0].get_submodule(name).weight.data = layer.weight
     for method, question in (("score", Choice(HEADER, ("up\n", "down\n"))), ("embed", Embedding(HEADER))):
         ours, expected = (getattr(model, method)([question])[0].scores for model in (quantized, plain))
-        assert ours == pytest.approx(expected, abs=0.02)
+        assert ours == pytest.approx(expected, abs=0.05)
 
 
 def test_auto_is_int8_only_for_a_large_dense_model_on_a_cpu_with_avx2(monkeypatch):
@@ -68,10 +51,10 @@ def test_auto_is_int8_only_for_a_large_dense_model_on_a_cpu_with_avx2(monkeypatc
     others = [
         large | change for change in ({"hidden_size": 576}, {"model_type": "mixtral"}, {"quantization_config": {}})
     ]
-    monkeypatch.setattr(hardware, "_x86_has", {"avx2"}.__contains__)
+    monkeypatch.setattr(hardware, "processor_features", lambda: {"avx2"})
     assert [hardware.pick_dtype("auto", "cpu", each) for each in (large, *others)] == ["int8"] + ["float32"] * 3
     assert hardware.pick_dtype("auto", "mps", large) == "bfloat16"
-    monkeypatch.setattr(hardware, "_x86_has", set().__contains__)
+    monkeypatch.setattr(hardware, "processor_features", set)
     assert hardware.pick_dtype("auto", "cpu", large) == "float32"
     with pytest.raises(UserError, match="is for the CPU"):
         hardware.pick_device("cuda", "int8")

@@ -50,11 +50,13 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch_or_draft(tmp_path, fa
 
 
 def test_samples_are_written_side_by_side_and_equal_ones_share_their_tokens(tmp_path):
-    model = LocalModel(tiny(tmp_path, eos_token_id=None).identity["name"], "cpu", "int8")
-    seen = passes(model)
-    model.generate([replace(CHAT, max_tokens=100, seed=seed % 6) for seed in range(18)])
-    assert len(seen) <= 101
-    assert max(map(len, seen[1:])) == 6
+    read = {}
+    for count in (6, 18):
+        seen = passes(model := tiny(tmp_path, eos_token_id=None))
+        model.generate([replace(CHAT, max_tokens=100, seed=seed % 6) for seed in range(count)])
+        assert len(seen) <= 101
+        read[count] = sum(map(len, seen))
+    assert read[18] < 1.5 * read[6]
 
 
 def test_what_the_model_wrote_is_not_read_again_when_a_prompt_quotes_it(tmp_path):
@@ -102,8 +104,7 @@ def test_an_answer_is_its_opening_and_then_the_very_text_that_was_written(tmp_pa
     for seed in range(4):
         decoding = model._network._tokens.decoding(replace(CHAT, opening=opening, seed=seed))
         with torch.inference_mode():
-            model._network.reader.start([])
-            model._network._decode_together([decoding], 0)
+            model._network._decode_together([(0, [decoding])])
         whole = model.loaded[1].decode(decoding.prompt + decoding.written, skip_special_tokens=True)
         assert decoding.answer().text.startswith(opening)
         assert whole.endswith("state" + decoding.answer().text)

@@ -13,6 +13,7 @@ SMALL = {
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
+    "initializer_range": 0.4,
 }
 TEMPLATE = "<s>{% for turn in messages %}{{ turn.content }}</s>{% endfor %}state"
 
@@ -30,7 +31,7 @@ def tiny(folder, family="llama", template=TEMPLATE, **options):
     ).save_pretrained(folder)
     torch.manual_seed(0)
     tokens = {"vocab_size": pieces.get_vocab_size(), "bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 0}
-    config = transformers.AutoConfig.for_model(family, **SMALL | tokens | options, initializer_range=0.4)
+    config = transformers.AutoConfig.for_model(family, **SMALL | tokens | options)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     return LocalModel(str(folder), "cpu", "float32")
 
@@ -38,5 +39,7 @@ def tiny(folder, family="llama", template=TEMPLATE, **options):
 def passes(model):
     """Returns a list that gains the tokens of each pass from now on."""
     seen = []
-    model._network._model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0].tolist()))
+    model._network._model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, inputs: seen.append(inputs[0].flatten().tolist())
+    )
     return seen

@@ -1,7 +1,9 @@
 """Decoding that checks guessed tokens in bulk instead of producing them one at a time."""
 
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -9,7 +11,10 @@ from dynallm.lm.prefixes import Tokens
 from dynallm.lm.protocol import Answer, Completion
 from dynallm.lm.sampling import Candidates, Sampler
 
-LONGEST_MATCH = 8
+LONGEST_MATCH = 16
+# A drafted token needs this chance of being right to be worth its cost, and to be drafted at all.
+WORTH_READING, HOPELESS = 0.3, 0.05
+NONE = -1
 
 
 @dataclass
@@ -18,19 +23,21 @@ class Decoding:
 
     Attributes:
         prompt: The prompt's tokens.
-        draft: The tokens to verify in the next pass.
+        hint: The asker's guess at the answer.
         question: What was asked.
         spell: Turns its new tokens into the text of the answer.
         sampler: How its tokens are drawn.
         first: The tokens that it may begin with, or none for any.
+        draft: The tokens to verify in the next pass.
     """
 
     prompt: Tokens
-    draft: Tokens
+    hint: Tokens
     question: Completion
     spell: Callable[[Tokens], str]
     sampler: Sampler
     first: Tokens
+    draft: Tokens = field(default_factory=list)
     written: Tokens = field(default_factory=list)
     finished: bool = False
 
@@ -58,39 +65,49 @@ class Decoding:
                 return
 
 
-def redraft(group: list[Decoding], rows: int) -> None:
-    """Gives each unfinished answer a draft, and shortens the drafts until the next pass reads at most `rows` tokens."""
+def redraft(groups: list[list[Decoding]], tile: int, most: int) -> None:
+    """Drafts the likeliest tokens for a pass that reads at most `most`, and pays for whole tiles of them."""
     # Answers with the same text so far get the same draft, and so share their tokens.
     alike: dict[tuple[int, ...], list[Decoding]] = {}
-    for each in group:
-        if not each.finished:
-            alike.setdefault((*each.prompt, *each.written), []).append(each)
-    drafts: list[Tokens] = []
-    for text, same in alike.items():
-        siblings = [other.prompt[-2:] + other.written for other in group if other is not same[0]]
-        most = min(rows - len(alike), *(each.room - 1 for each in same))
-        drafts.append(guess(list(text), [*siblings, list(text)], most) if most > 0 else [])
-    while any(drafts) and sum(map(len, drafts)) + len(drafts) > rows:
-        max(drafts, key=len).pop()
-    for same, draft in zip(alike.values(), drafts, strict=True):
-        for each in same:
-            each.draft = draft
+    offers = []
+    for group in groups:
+        for each in (each for each in group if not each.finished):
+            same = alike.setdefault((*each.prompt, *each.written), [])
+            same.append(each)
+            each.draft = same[0].draft if len(same) > 1 else []
+            if len(same) == 1:
+                sources = [other.prompt[-LONGEST_MATCH:] + other.written for other in group if other is not each]
+                sources.append(each.prompt[-LONGEST_MATCH:] + each.hint)
+                guessed = islice(guess(each.prompt + each.written, sources), min(each.room - 1, most))
+                offers += [(chance, token, each.draft) for chance, token in guessed]
+    offers.sort(key=lambda offer: -offer[0])
+    rows = len(alike) + sum(chance >= WORTH_READING for chance, *_ in offers)
+    for _, token, draft in offers[: max(0, min(most, rows + -rows % tile) - len(alike))]:
+        draft.append(token)
+    for each in (each for same in alike.values() for each in same):
+        each.draft = each.draft[: each.room - 1]
 
 
-def guess(text: Tokens, sources: list[Tokens], most: int) -> Tokens:
-    """Guesses how `text` goes on: as the source did at its latest longest match (prompt lookup decoding).
+def guess(text: Tokens, sources: list[Tokens]) -> Iterator[tuple[float, int]]:
+    """Yields the tokens that may follow a text, each with a rough chance that all so far are right.
 
-    A wrong token costs as much to read as a right one, so a shorter match earns a shorter guess.
+    Wherever the text's end occurs before, or in a source, what follows it has a vote that grows with the length of
+    the match. This is prompt lookup decoding, scored by frequency as in SuffixDecoding (Oliaro et al. 2024).
     """
-    corpus = np.array([token for source in sources for token in (*source, -1)])
-    ends = np.flatnonzero((corpus[:-1] == text[-1]) & (corpus[1:] != -1))
-    length = 1
-    while length < min(LONGEST_MATCH, len(text)):
-        longer = ends[corpus[ends - length] == text[-1 - length]]
-        if not longer.size:
-            break
-        ends, length = longer, length + 1
-    if not ends.size:
-        return []
-    following: Tokens = corpus[ends[-1] + 1 : ends[-1] + 1 + min(most, 2 * length)].tolist()
-    return following[: following.index(-1)] if -1 in following else following
+    corpus = [*text, NONE, *(token for source in sources for token in (*source, NONE))]
+    array = np.array(corpus)
+    ends = np.flatnonzero(array == text[-1])
+    back = np.arange(min(LONGEST_MATCH, len(text)))
+    lengths = (array[ends[:, None] - back] == array[len(text) - 1 - back]).cumprod(1).sum(1)
+    matches, chance = list(zip((ends + 1).tolist(), lengths.tolist(), strict=True)), 1.0
+    while matches := [(place, length) for place, length in matches if corpus[place] != NONE]:
+        votes: Counter[int] = Counter()
+        for place, length in matches:
+            votes[corpus[place]] += length
+        [(token, won)] = votes.most_common(1)
+        matches = [(place + 1, min(length + 1, LONGEST_MATCH)) for place, length in matches if corpus[place] == token]
+        longest = max(length for _, length in matches)
+        chance *= won / votes.total() * (1 - 1 / longest)
+        if chance < HOPELESS:
+            return
+        yield chance, token

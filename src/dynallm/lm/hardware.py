@@ -83,13 +83,14 @@ def pick_dtype(dtype: str, device: str, config: dict[str, Any]) -> str:
     if dtype != "auto":
         return dtype
     suits = config.get("model_type") in INT8_FAMILIES and config.get("hidden_size", 0) >= NARROWEST_FOR_INT8
-    return "int8" if suits and not quantized and device == "cpu" and _x86_has("avx2") else float_dtype(device)
+    vectors = device == "cpu" and "avx2" in processor_features()
+    return "int8" if suits and vectors and not quantized else float_dtype(device)
 
 
 def float_dtype(device: str) -> str:
     """Returns bfloat16 where the hardware computes in it, and float32 where it would be emulated."""
-    native = accelerators().bfloat16 if device.startswith("cuda") else device == "mps" or _x86_has("avx512bf16")
-    return "bfloat16" if native else "float32"
+    native = device == "mps" or "avx512bf16" in processor_features()
+    return "bfloat16" if (accelerators().bfloat16 if device.startswith("cuda") else native) else "float32"
 
 
 def seconds_per_product(device: str, dtype: str) -> float:
@@ -104,5 +105,7 @@ def seconds_per_product(device: str, dtype: str) -> float:
     return min(timeit.repeat(lambda: model(rows)[0, 0].item(), number=1, repeat=5)) / 1024**3
 
 
-def _x86_has(feature: str) -> bool:
-    return platform.machine().lower() in ("x86_64", "amd64") and bool(binding.get_host_cpu_features().get(feature))
+def processor_features() -> set[str]:
+    """Returns LLVM's names for this x86 processor's extensions. Other processors are taken to have none."""
+    x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return {name for name, present in binding.get_host_cpu_features().items() if present} if x86 else set()

@@ -41,7 +41,7 @@ class LocalModel:
     def _network(self) -> "Network":
         from dynallm.lm.network import Network
 
-        return Network(self.identity["name"], *self.loaded, self.identity["dtype"])
+        return Network(self.identity["name"], *self.loaded)
 
     def seconds_per_token(self) -> float:
         """Estimates the time to read a token, from the model's size and this device's speed. No weights are loaded."""

@@ -10,9 +10,10 @@ from transformers import PreTrainedModel
 from dynallm.errors import UserError
 from dynallm.lm import graphs
 from dynallm.lm.drafting import Decoding, redraft
+from dynallm.lm.kernels import arithmetic
 from dynallm.lm.prefixes import Tokens, shared_length
 from dynallm.lm.protocol import Answer, Choice, Completion, Embedding
-from dynallm.lm.readers import Branch, PackedReader, reader_for, short_context
+from dynallm.lm.readers import Branch, PackedReader, reader_for
 from dynallm.lm.sampling import Candidates
 from dynallm.lm.tokenizing import Tokenizing
 
@@ -22,15 +23,13 @@ TOKENS_PER_PASS = {"cpu": 512, "mps": 2048, "cuda": 16384}
 ANSWERS_SIDE_BY_SIDE = 8
 # The tokens that an answer is expected to add to one pass, its draft included.
 TOKENS_PER_STEP = 32
-# On 8-bit weights, this many tokens are read in the time that it takes to fetch the weights. More save nothing.
-FREE_ROWS = 6
 
 
 class Network:
     """A loaded model and its tokenizer. The methods are those of `LocalModel`."""
 
-    def __init__(self, name: str, model: Any, tokenizer: Any, dtype: str) -> None:
-        self._name, self._model, self._dtype = name, model, dtype
+    def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
+        self._name, self._model = name, model
         self._tokens = Tokenizing(tokenizer)
         self._budget = TOKENS_PER_PASS[model.device.type]
         self.reader = reader_for(model)
@@ -48,7 +47,8 @@ class Network:
         extras = [sum(len(text) - len(stem) for text in options) for stem, options in zip(stems, texts, strict=True)]
         self._check_fit(max(len(text) for options in texts for text in options))
         scores: dict[int, list[float]] = {index: [] for index in range(len(choices))}
-        for trunk, members in self._passes(stems, extras, self._budget):
+        for trunk, members in _by_trunk(stems, extras, self._budget):
+            self.reader.start([stems[members[0]][:trunk]])
             asked = [(index, text, len(text) - len(stems[index])) for index in members for text in texts[index]]
             logits, rows = self.reader.read([Branch(text[trunk:-1], wanted) for _, text, wanted in asked])
             targets = [token for _, text, wanted in asked for token in text[-wanted:]]
@@ -68,13 +68,16 @@ class Network:
         # The thesis's full window leaves TinyLlama less than the 50 tokens that an answer may take.
         rotary = bool(getattr(self._model.config, "rope_parameters", None))
         self._check_fit(max(len(each.prompt) + (1 if rotary else each.room) for each in decodings))
-        for each in decodings:
-            if len(each.prompt) <= short_context(self._model) < len(each.prompt) + len(each.draft):
-                each.draft = []  # It would change how the tokens before it are read.
         steps = [min(each.room, TOKENS_PER_STEP) for each in decodings]
         budget = max(self._budget, ANSWERS_SIDE_BY_SIDE * min(each.room for each in decodings))
-        for trunk, members in self._passes([each.prompt for each in decodings], steps, budget):
-            self._decode_together([decodings[index] for index in members], trunk)
+        groups = [
+            (trunk, [decodings[index] for index in members])
+            for trunk, members in _by_trunk([each.prompt for each in decodings], steps, budget)
+        ]
+        largest = max(trunk + sum(len(each.prompt) - trunk + each.room for each in group) for trunk, group in groups)
+        at_once = max(1, self.reader.room // largest)
+        for first in range(0, len(groups), at_once):
+            self._decode_together(groups[first : first + at_once])
         return [each.answer() for each in decodings]
 
     @torch.inference_mode()
@@ -94,44 +97,31 @@ class Network:
             )
         return [Answer(scores=tuple(vectors[index]), prompt_tokens=len(each)) for index, each in enumerate(encoded)]
 
-    def _decode_together(self, group: list[Decoding], trunk: int) -> None:
+    def _decode_together(self, groups: list[tuple[int, list[Decoding]]]) -> None:
+        """Writes the answers of some groups, each of which shares a trunk of some length."""
         ends = self._model.generation_config.eos_token_id
         end_tokens = set(ends) if isinstance(ends, list) else {ends}
-        while active := [each for each in group if not each.finished]:
+        self.reader.start([group[0].prompt[:trunk] for trunk, group in groups])
+        while active := [
+            (place, each) for place, (_, group) in enumerate(groups) for each in group if not each.finished
+        ]:
+            if isinstance(self.reader, PackedReader):  # A wrong token cannot be taken out of the other's caches.
+                redraft([group for _, group in groups], *self._rows(len(active)))
             logits, rows = self.reader.read(
-                [Branch(each.prompt[trunk:] + each.written + each.draft, len(each.draft) + 1) for each in active]
+                [
+                    Branch(each.prompt[groups[place][0] :] + each.written + each.draft, len(each.draft) + 1, place)
+                    for place, each in active
+                ]
             )
-            candidates = Candidates(logits, max(each.sampler.temperature for each in active))
-            for each, own in zip(active, rows, strict=True):
+            candidates = Candidates(logits, max(each.sampler.temperature for _, each in active))
+            for (_, each), own in zip(active, rows, strict=True):
                 each.accept(candidates, own, end_tokens)
-            redraft(group, self._rows(len(active)))
 
-    def _rows(self, answers: int) -> int:
-        """Returns how many tokens a pass may read before drafted ones cost more than they save."""
-        if not isinstance(self.reader, PackedReader):
-            return 0  # A wrong token cannot be taken out of its caches.
-        if self._dtype == "int8":
-            return FREE_ROWS
-        return graphs.ROWS if self._model.device.type == graphs.DEVICE and 2 * answers <= graphs.ROWS else self._budget
-
-    def _passes(self, stems: list[Tokens], extras: list[int], budget: int) -> Iterator[tuple[int, list[int]]]:
-        """Groups stems that fit one pass behind their common trunk, reads that trunk, and yields its length."""
-        order = sorted(range(len(stems)), key=stems.__getitem__)
-        while order:
-            first = stems[order[0]]
-            if not first:
-                raise UserError("A prompt is empty. Give the model some text to continue.")
-            trunk, total, count = len(first) - 1, len(first) + extras[order[0]], 1
-            for previous, index in pairwise(order):
-                shared = min(shared_length(stems[previous], stems[index]), len(stems[index]) - 1)
-                total += len(stems[index]) - shared + extras[index]
-                # Branches of one long prompt stay together however many they are: splitting them saves nothing.
-                if total - min(trunk, shared) > max(budget, min(trunk, shared)):
-                    break
-                trunk, count = min(trunk, shared), count + 1
-            self.reader.start(first[:trunk])
-            yield trunk, order[:count]
-            order = order[count:]
+    def _rows(self, answers: int) -> tuple[int, int]:
+        """Returns the tokens that cost as much as one, and the most that a pass reads."""
+        if self._model.device.type == graphs.DEVICE:
+            return graphs.ROWS, graphs.ROWS if 2 * answers <= graphs.ROWS else self._budget
+        return arithmetic.ROWS, self._budget
 
     def _check_fit(self, length: int) -> None:
         context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
@@ -140,3 +130,22 @@ class Network:
                 f"A prompt and its answer need {length} tokens, but {self._name} holds {context}. "
                 "Shorten the description or the history (--set history=N), or use a model with a longer context."
             )
+
+
+def _by_trunk(stems: list[Tokens], extras: list[int], budget: int) -> Iterator[tuple[int, list[int]]]:
+    """Yields the stems that fit one pass behind a common trunk, with the trunk's length."""
+    order = sorted(range(len(stems)), key=stems.__getitem__)
+    while order:
+        first = stems[order[0]]
+        if not first:
+            raise UserError("A prompt is empty. Give the model some text to continue.")
+        trunk, total, count = len(first) - 1, len(first) + extras[order[0]], 1
+        for previous, index in pairwise(order):
+            shared = min(shared_length(stems[previous], stems[index]), len(stems[index]) - 1)
+            total += len(stems[index]) - shared + extras[index]
+            # Branches of one long prompt stay together however many they are: splitting them saves nothing.
+            if total - min(trunk, shared) > max(budget, min(trunk, shared)):
+                break
+            trunk, count = min(trunk, shared), count + 1
+        yield trunk, order[:count]
+        order = order[count:]

@@ -2,41 +2,31 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 
-from dynallm.lm.products import OUTPUTS, multiply, pack
-
-# Widening this many outputs to float32 at a time keeps them in the cache.
-OUTPUTS_PER_CHUNK = 16 * OUTPUTS
+from dynallm.lm.kernels.products import Activations, Weights, blank
 
 
 class Int8Linear(torch.nn.Module):
-    """A linear layer whose weights are rounded to 8 bits, with one scale for each output. It has no gradient."""
+    """A linear layer whose weights are rounded to 8 bits, as are its inputs. It has no gradient."""
 
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
         self.out_features, self.in_features = linear.weight.shape
-        self.bias = linear.bias
-        self._panels = np.empty((-(-self.out_features // OUTPUTS), -(-self.in_features // 2), OUTPUTS, 2), np.int8)
-        self._scales = np.empty(self.out_features, np.float32)
-        for first in range(0, self.out_features, OUTPUTS_PER_CHUNK):
-            end = first + OUTPUTS_PER_CHUNK
-            chunk = linear.weight.detach()[first:end].float().contiguous().numpy()
-            pack(chunk, self._panels[first // OUTPUTS : end // OUTPUTS], self._scales[first:end])
+        self.bias, self.packed = linear.bias, Weights(linear, torch.int8)
 
     @property
     def weight(self) -> torch.Tensor:
         """The rounded weights in float32, for the few models that read them instead of calling the layer."""
-        rounded = self._panels.transpose(0, 2, 1, 3).reshape(len(self._panels) * OUTPUTS, -1)
-        return torch.from_numpy(rounded[: self.out_features, : self.in_features] * self._scales[:, None])
+        return self.packed.unpacked()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Returns what the original layer would, but for rounding."""
-        rows = inputs.detach().reshape(-1, self.in_features).float().contiguous()
-        outputs = rows.new_empty(*inputs.shape[:-1], self.out_features)
-        multiply(rows.numpy(), self._panels, self._scales, outputs.view(-1, self.out_features).numpy())
-        return outputs if self.bias is None else outputs.add_(self.bias)
+        count = inputs.numel() // self.in_features
+        rows = blank(count, self.in_features)
+        rows[:count, : self.in_features] = inputs.detach().reshape(count, self.in_features)
+        outputs = self.packed.multiply(Activations.like(rows, torch.int8).fill(rows), blank(count, self.out_features))
+        return outputs[:count, : self.out_features].contiguous().view(*inputs.shape[:-1], self.out_features)
 
 
 def quantize(model: Any) -> Any:

@@ -30,12 +30,11 @@ class Tokenizing:
         if completion.schema:
             raise UserError("A model in this process cannot follow a JSON schema. Serve it, and use --base-url.")
         opening = completion.opening or ""
-        replies = [opening, opening + completion.draft]
         if completion.turns is None:
-            prompt, drafted = self.encode([completion.prompt + reply for reply in replies])
+            [prompt] = self.encode([completion.prompt + opening])
         else:
-            chat = chat_tokens(self._tokenizer, completion)
-            prompt, drafted = (self._continued(chat, reply) for reply in replies)
+            prompt = self._continued(chat_tokens(self._tokenizer, completion), opening)
+        drafted = self._continued(prompt, completion.draft) if completion.draft else []
         # Token healing: an opening may end inside a token, such as a newline with its indentation. So its last token
         # is taken back, and the model writes one that begins with it.
         taken = [prompt.pop()] if opening and len(prompt) > 1 else []
@@ -44,7 +43,7 @@ class Tokenizing:
         known = len(self._decode(lead + taken))
         return Decoding(
             prompt,
-            drafted[len(prompt) :][: completion.max_tokens - 1],
+            drafted[len(prompt) :],
             completion,
             lambda written: opening + self._decode(lead + written)[known:],
             Sampler.seeded(completion.temperature, completion.seed, prompt),

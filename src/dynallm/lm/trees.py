@@ -1,13 +1,17 @@
 """The tokens that a model has read, as a tree, with their keys and values."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import Cache, DynamicLayer
 
+from dynallm.lm.kernels.memory import allocate
 from dynallm.lm.prefixes import Tokens
 
 ROOT = -1
+MIN_SLOTS = 64
 
 
 class Tree:
@@ -38,7 +42,8 @@ class Tree:
         """Makes room for more slots."""
         *shape, room, width = self.states.shape
         if self.size + count > room:
-            larger = self.states.new_empty(*shape, (self.size + count) * 3 // 2, width)
+            empty = allocate if self.states.is_cpu else self.states.new_empty
+            larger = empty(*shape, max(MIN_SLOTS, (self.size + count) * 3 // 2), width, dtype=self.states.dtype)
             larger[..., : self.size, :] = self.states[..., : self.size, :]
             self.states = larger
 
@@ -65,6 +70,24 @@ class Tree:
         self.reserve(count)
         end = self.size + count
         return cache_over(self.states[..., :end, :], self.size, slice(self.size, end))
+
+
+class Reading(NamedTuple):
+    """Tokens for a tree's next slots.
+
+    Attributes:
+        tree: The tree.
+        tokens: The tokens.
+        positions: Each one's place in its text.
+        hidden: For each token, which of the last slots it cannot see. It sees all the earlier ones.
+        wanted: The indices of the tokens after which logits are wanted.
+    """
+
+    tree: Tree
+    tokens: Tokens
+    positions: list[int]
+    hidden: NDArray[np.bool_]
+    wanted: list[int]
 
 
 def cache_over(states: torch.Tensor, past: int, slots: slice | torch.Tensor) -> Cache:
