@@ -110,6 +110,15 @@ def test_answers_behind_different_long_prompts_are_written_side_by_side(tmp_path
     assert len(seen) <= 6
 
 
+def test_a_default_dtype_of_the_users_changes_nothing():
+    model = random_model()
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert largest_error(model, "float32") < 1e-4
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 @pytest.mark.parametrize("options", [{"hidden_act": "gelu"}, {"head_dim": 6}])
 def test_other_shapes_are_left_to_transformers(options):
     assert not llama.suits(random_model(**options))

@@ -66,7 +66,7 @@ class Llama:
         group, width = config.num_attention_heads // config.num_key_value_heads, self._body.layers[0].self_attn.head_dim
         dtype = getattr(torch, hardware.float_dtype("cpu")) if self._head.panels.dtype == torch.int8 else model.dtype
         self._heads = Heads(config.num_key_value_heads, group, width, dtype)
-        self.like = torch.empty(len(self._layers), 2, 1, self._heads.number, 1, width, dtype=dtype)
+        self.like = allocate(len(self._layers), 2, 1, self._heads.number, 1, width, dtype=dtype)
 
     def extend(self, tree: Tree, tokens: Tokens) -> None:
         """Reads tokens that follow all of the tree's."""

@@ -1,4 +1,4 @@
-"""Large tensors in main memory."""
+"""Tensors for the kernels, whose type and place no default of PyTorch's may change."""
 
 import math
 

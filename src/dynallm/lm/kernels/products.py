@@ -45,7 +45,7 @@ def padded(width: int) -> int:
 
 def blank(rows: int, width: int) -> torch.Tensor:
     """Returns zeros, padded to whole tiles, for the kernels to read and write."""
-    return torch.zeros(rows + -rows % ROWS, padded(width))
+    return allocate(rows + -rows % ROWS, padded(width)).zero_()
 
 
 class Norm(NamedTuple):
@@ -70,7 +70,8 @@ class Activations(NamedTuple):
     def like(cls, rows: torch.Tensor, weights: torch.dtype) -> "Activations":
         """Returns room for a `blank`'s rows, for weights of some type."""
         shape = len(rows) // ROWS, rows.shape[1] // GROUP, ROWS
-        return cls(torch.empty(*shape, GROUP, dtype=_multiplied(weights)), torch.empty(shape), torch.empty(shape).int())
+        values = allocate(*shape, GROUP, dtype=_multiplied(weights))
+        return cls(values, allocate(*shape), allocate(*shape, dtype=torch.int32))
 
     def fill(self, rows: torch.Tensor, norm: Norm | None = None) -> "Activations":
         """Rounds the rows into this, through an RMSNorm if one is given."""
@@ -87,7 +88,7 @@ class Weights:
         outputs, inputs = self.shape = linear.weight.shape
         self._count, length, step = padded(outputs) // COLUMNS, padded(inputs), per_step(_multiplied(dtype))
         self.panels = allocate(self._count, length // step, COLUMNS, step, dtype=dtype)
-        self._scales, self.bias = torch.ones(self._count, length // GROUP, COLUMNS), torch.zeros(padded(outputs))
+        self._scales, self.bias = allocate(self._count, length // GROUP, COLUMNS), blank(1, outputs)[0]
         if linear.bias is not None:
             self.bias[:outputs] = linear.bias.detach()
         # A step's numbers are moved as one.

@@ -29,15 +29,14 @@ class Task:
 
     def __init__(self, emit: Callable[..., None]) -> None:
         self._emit = emit
-        self._address = 0
+        self._compiled: tuple[Any, int] | None = None
 
     def __call__(self, count: int, tensors: tuple[torch.Tensor, ...], *numbers: int) -> None:
         """Runs the kernel for each index below `count`. Nothing checks that it keeps within its tensors."""
-        if not self._address:
-            self._engine = _compile(self._module(tensors, len(numbers)))
-            self._address = self._engine.get_function_address("task")
+        # The code lives as long as its engine, which another thread's first call may replace.
+        _engine, address = self._compiled = self._compiled or _compile(self._module(tensors, len(numbers)))
         words = [*[each.data_ptr() for each in tensors], *[each.stride(0) for each in tensors], *numbers]
-        if _parallel_for()(0, count, 1, self._address, struct.pack(f"{len(words)}q", *words)):
+        if _parallel_for()(0, count, 1, address, struct.pack(f"{len(words)}q", *words)):
             raise RuntimeError("PyTorch could not run a task on its threads.")
 
     def _module(self, tensors: tuple[torch.Tensor, ...], numbers: int) -> Any:
@@ -64,7 +63,7 @@ def specialised(emit: Callable[..., None]) -> Callable[..., Task]:
     return cache(lambda *constants: Task(partial(emit, *constants)))
 
 
-def _compile(module: Any) -> Any:
+def _compile(module: Any) -> tuple[Any, int]:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     features = ",".join(f"+{each}" for each in sorted(hardware.processor_features()))
@@ -77,7 +76,7 @@ def _compile(module: Any) -> Any:
     passes.getModulePassManager().run(parsed, passes)
     engine = binding.create_mcjit_compiler(parsed, machine)
     engine.finalize_object()
-    return engine
+    return engine, engine.get_function_address("task")
 
 
 @cache
