@@ -26,6 +26,7 @@ def pytest_configure(config):
     if config.getoption("numprocesses", None):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
     gc.set_threshold(100_000)
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"  # For the servers that the tests start: see lm/checkpoint.py.
 
 
 def pytest_collection_finish():

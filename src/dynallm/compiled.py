@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ Flags = NDArray[np.bool_]
 Records = Any
 WORK_PER_THREAD = 150_000
 KERNEL_LAYERS = "mdp", "learning", "inference", "planning"
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def records(shape: int | tuple[int, ...], **fields: Any) -> Records:
@@ -72,7 +71,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def kernel(function: Function, keep: bool = True, layer: str | None = None) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, keep: bool = True, layer: str | None = None) -> Function:
     """Compiles a function that Python calls. It releases the GIL, and its machine code is kept on disk if `keep`.
 
     A kernel cannot allocate: the caller passes every array. That turns reference counting off, which otherwise costs
@@ -95,14 +94,14 @@ def kernel(function: Function, keep: bool = True, layer: str | None = None) -> F
     return cast(Function, compiled)
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Marks a function that kernels call. Called from Python, it runs as plain Python."""
     from numba.extending import register_jitable
 
     return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `inner`, for a small function in a hot loop, where passing its arrays would cost more than its work."""
     from numba.extending import register_jitable
 

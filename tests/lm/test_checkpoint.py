@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from support.fake_server import FakeServer
 from support.tiny_models import tiny
 
 from dynallm import UserError
@@ -20,6 +21,14 @@ def test_a_folder_is_known_by_its_contents(tmp_path):
         tiny(tmp_path / name, **options) for name, options in (("a", {}), ("b", {}), ("c", {"rms_norm_eps": 0.1}))
     )
     assert first.identity["revision"] == same.identity["revision"] != other.identity["revision"]
+
+
+def test_a_hub_timeout_of_years_still_gives_a_message():
+    script = "from dynallm.lm.checkpoint import revision_of; revision_of('nobody/nothing')"
+    with FakeServer() as server:
+        variables = {"HF_ENDPOINT": server.url.replace("127.0.0.1", "localhost"), "HF_HUB_ETAG_TIMEOUT": "1500000000"}
+        done = subprocess.run([sys.executable, "-c", script], env=os.environ | variables, capture_output=True)
+    assert b"UserError: Cannot get the model" in done.stderr
 
 
 def test_a_large_folder_is_read_once_and_one_changed_byte_gives_another_digest(tmp_path, monkeypatch):

@@ -64,7 +64,7 @@ def demo(out: str | Path | None = None, **parameters: Any) -> Results:
 
 
 def compare(
-    world: "WorldLike | Sequence[WorldLike] | None" = None,
+    world: WorldLike | Sequence[WorldLike] | None = None,
     agent: str | Sequence[str] | None = None,
     model: ModelLike | None = None,
     **parameters: Any,

@@ -39,11 +39,11 @@ class FinetuneOptions(DeviceOptions):
 
 
 def finetune(
-    world: "WorldLike | Sequence[WorldLike] | None" = None,
+    world: WorldLike | Sequence[WorldLike] | None = None,
     model: str | Path = SMALL_MODEL,
     *,
     out: str | Path,
-    log: "Source | None" = None,
+    log: Source | None = None,
     set: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:

@@ -17,7 +17,7 @@ THESIS_WORLDS = ("shortcut", "windy-shortcut")
 
 
 def probe(
-    world: "WorldLike | Sequence[WorldLike]" = THESIS_WORLDS,
+    world: WorldLike | Sequence[WorldLike] = THESIS_WORLDS,
     model: ModelLike | Sequence[ModelLike] = DEFAULT_MODEL,
     *,
     style: str | Sequence[str] = (),

@@ -87,7 +87,7 @@ def solve(
     *,
     gamma: float | None = None,
     horizon: int | None = None,
-    policy: "Path | PolicyLike | None" = None,
+    policy: Path | PolicyLike | None = None,
     method: Method = "auto",
     tolerance: float = TOLERANCE,
     set: Mapping[str, Any] | None = None,

@@ -79,7 +79,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         typer.echo("  ".join(cells).rstrip())
 
 
-def print_results(work: Callable[[], "Results"], as_json: bool, each_run: bool = True) -> None:
+def print_results(work: Callable[[], Results], as_json: bool, each_run: bool = True) -> None:
     """Does the work and prints its results, or as many as it got."""
     try:
         results = work()
@@ -93,7 +93,7 @@ def print_results(work: Callable[[], "Results"], as_json: bool, each_run: bool =
     _print(results, as_json, {}, each_run)
 
 
-def _print(results: "Results", as_json: bool, problem: dict[str, str], each_run: bool = True) -> None:
+def _print(results: Results, as_json: bool, problem: dict[str, str], each_run: bool = True) -> None:
     remark = {"remark": results.facts["remark"]} if "remark" in results.facts else {}
     if as_json:
         parts = {key: rows for key in ("probe", "comparison", "caveats") if (rows := getattr(results, key))}

@@ -66,7 +66,7 @@ def solve(
     typer.echo(f"Start value {solved.start_value:.8g}, within {solved.error_bound:.1g} ({solved.solution.method}).")
 
 
-def _print_map(solved: "Solved", layout: tuple[str, ...]) -> None:
+def _print_map(solved: Solved, layout: tuple[str, ...]) -> None:
     from dynallm.report.numbers import number_text
     from dynallm.worlds.drawing import ARROWS
 

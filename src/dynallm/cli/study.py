@@ -126,13 +126,13 @@ def _say(reply: dict[str, Any], as_json: bool) -> None:
     return print_json(reply) if as_json else typer.echo(printable(reply["sentence"]))
 
 
-def _state(study: "dynallm.Study", given: list[str] | None, flag: str) -> dict[str, str] | None:
+def _state(study: dynallm.Study, given: list[str] | None, flag: str) -> dict[str, str] | None:
     if len(found := _states(study, given or [], flag)) > 1:
         raise UserError(f"{flag} gives a variable twice. Tell one step at a time, or a log.")
     return found[0] if found else None
 
 
-def _states(study: "dynallm.Study", given: list[str], flag: str) -> list[dict[str, str]]:
+def _states(study: dynallm.Study, given: list[str], flag: str) -> list[dict[str, str]]:
     """One flag may hold several variables, as in "stock=3, weather=dry". A lone variable needs no name."""
     names, found = list(study.problem.scales), list[dict[str, str]]()
     for text in given:

@@ -56,7 +56,7 @@ class Cluster:
             self._threads, self._counted = max(1, sum(self._client.nthreads().values())), time.monotonic()
         return self._threads
 
-    def submit(self, condition: Condition, seeds: list[int]) -> "Future[Batch]":
+    def submit(self, condition: Condition, seeds: list[int]) -> Future[Batch]:
         """Starts a batch. If its worker dies, Dask starts it again on another."""
         if self._sent is None or self._sent[0] is not condition:
             # As a task's result, the condition reaches each worker once, and is made again if its holder dies.
@@ -100,7 +100,7 @@ class ClusterModel:
                 self._options,
                 self.identity,
                 ranks,
-                [choices[index] for index in part],
+                [choices[index] for index in part.tolist()],
                 workers=list(ranks)[number : number + 1] or None,
                 allow_other_workers=bool(ranks),
                 pure=False,

@@ -80,15 +80,15 @@ class Finished:
         flat = zlib.decompress(self.packed_endgame) if self.packed_endgame else b""
         return np.asarray(np.frombuffer(flat, bool).reshape(-1, *self.greedy.shape) ^ self.greedy)
 
-    def policy(self, view: "WorldView") -> Policy:
+    def policy(self, view: WorldView) -> Policy:
         """Returns the final policy, with ties split evenly."""
         return Policy.from_marks(self.greedy, self.endgame, self.known, self.states(view), view.actions)
 
-    def states(self, view: "WorldView") -> list[str]:
+    def states(self, view: WorldView) -> list[str]:
         """Returns the labels of its rows: the world's states or, where those are not listed, the ones that it met."""
         return view.states or list(self.notes["states"])
 
-    def on_states(self, met: list[str]) -> "Finished":
+    def on_states(self, met: list[str]) -> Finished:
         """Returns the run with the labels of the states that it met, and without the rows that it did not need."""
         rows = {name: getattr(self, name)[: len(met)] for name in ("greedy", "values", "visited", "known")}
         endgame = pack_endgame(self.endgame[:, : len(met)], rows["greedy"])
@@ -134,7 +134,7 @@ class WorldView:
     evidence: str | None = None
 
     @classmethod
-    def of(cls, world: World) -> "WorldView":
+    def of(cls, world: World) -> WorldView:
         """Solves a world, and keeps what is to be shown."""
         briefing = world.briefing
         if world.room:

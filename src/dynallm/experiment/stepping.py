@@ -106,7 +106,7 @@ class Stepper:
         return self._environment.rollout_steps if self._environment else 0
 
     @property
-    def met(self) -> "Met | None":
+    def met(self) -> Met | None:
         """The states so far, where they are numbered as they come."""
         return self._environment.met if self._environment else None
 

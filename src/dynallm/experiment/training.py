@@ -18,7 +18,7 @@ from dynallm.lm.client import Usage
 from dynallm.mdp import MDP
 from dynallm.mdp.horizon import limited_values
 from dynallm.mdp.policy import evenly
-from dynallm.roles.asking import Asking, Result, resume
+from dynallm.roles.asking import Asking, resume
 
 FIRST_SLICE = 1000
 SLICE_SECONDS = 0.1
@@ -115,7 +115,7 @@ def _consult(learner: Learner, run: Run) -> Asking[None]:
     yield from learner.consult(run.latest) or ()
 
 
-def _timed(role: Asking[Result], meter: Meter) -> Asking[tuple[Result, float]]:
+def _timed[Result](role: Asking[Result], meter: Meter) -> Asking[tuple[Result, float]]:
     """Adds up a role's own time and its share of the model's, but not the time that other runs take meanwhile."""
     spent, answers = -meter.waited, None
     while True:

@@ -63,7 +63,7 @@ class InStep:
     client: Callable[[Condition], Client]
     threads: int
 
-    def submit(self, condition: Condition, seeds: list[int], progress: Progress) -> "Future[Batch]":
+    def submit(self, condition: Condition, seeds: list[int], progress: Progress) -> Future[Batch]:
         """Runs the seeds to their end. Only planners gain from threads."""
         progress(0)
         threads = self.threads if agent_named(condition.agent).replans and not condition.world.connect else 1
@@ -95,7 +95,7 @@ def threads(count: int) -> Iterator[Pool]:
             raise KeyboardInterrupt
         progress(steps)
 
-    def submit(condition: Condition, seeds: list[int], progress: Progress) -> "Future[Batch]":
+    def submit(condition: Condition, seeds: list[int], progress: Progress) -> Future[Batch]:
         return executor.submit(run_batch, condition, seeds, None, partial(report, progress))
 
     with ThreadPoolExecutor(count) as executor:
@@ -125,10 +125,10 @@ def processes(count: int, conditions: Sequence[Condition], steps: int) -> Iterat
         executor.shutdown(kill_workers=True)
 
 
-def remote(start: Callable[[Condition, list[int]], "Future[Batch]"], count: Callable[[], int]) -> Pool:
+def remote(start: Callable[[Condition, list[int]], Future[Batch]], count: Callable[[], int]) -> Pool:
     """Returns a pool of other processes, whose steps are reported when a batch ends."""
 
-    def submit(condition: Condition, seeds: list[int], progress: Progress) -> "Future[Batch]":
+    def submit(condition: Condition, seeds: list[int], progress: Progress) -> Future[Batch]:
         future = start(condition, seeds)
         future.add_done_callback(lambda _: progress(len(seeds) * condition.design.steps))
         return future
@@ -141,6 +141,6 @@ def _can_be_sent(environments: object) -> bool:
 
     try:
         dumps(environments)
-    except (TypeError, PicklingError):
+    except TypeError, PicklingError:
         return False
     return True

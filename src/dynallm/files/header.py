@@ -44,7 +44,7 @@ class Header:
     written: Sequence[str] = ()
 
     @classmethod
-    def of(cls, place: str, cells: Iterable[str]) -> "Header":
+    def of(cls, place: str, cells: Iterable[str]) -> Header:
         """Reads a row of cells. Another library's name for a column counts unless ours is there too."""
         written = [cell.strip("\ufeff").strip() for cell in cells]
         names = [name_of(cell) for cell in written]

@@ -29,7 +29,7 @@ class Notation:
     grouping: frozenset[str] = frozenset()
 
     @classmethod
-    def shown_by(cls, texts: Iterable[str], usual: str) -> "Notation":
+    def shown_by(cls, texts: Iterable[str], usual: str) -> Notation:
         """Collects the marks of the numbers that have one reading. Where none has decimals, the mark is `usual`."""
         decimal: set[str] = set()
         grouping: set[str] = set()

@@ -30,7 +30,7 @@ class Column:
         """Which rows have something in this column."""
         return np.fromiter(map(bool, self.texts), bool, len(self.texts))[self.codes]
 
-    def take(self, rows: Ints | Flags) -> "Column":
+    def take(self, rows: Ints | Flags) -> Column:
         """Returns some of its rows, and only the texts that they use."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
@@ -51,7 +51,7 @@ class Sheet:
         """Returns an error that names a row."""
         return UserError(f"{self.name}, row {self.rows[index]}: {problem}")
 
-    def take(self, rows: Ints | Flags) -> "Sheet":
+    def take(self, rows: Ints | Flags) -> Sheet:
         """Returns some of its rows."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[rows])

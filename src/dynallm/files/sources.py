@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from dynallm.errors import UserError
 from dynallm.files.header import Header
 from dynallm.files.text import read_bytes, read_text
 
 # A pandas DataFrame, or another library's frame with a method `to_pandas`.
-Frame: TypeAlias = Any
-Source: TypeAlias = str | Path | Frame
+type Frame = Any
+type Source = str | Path | Frame
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")

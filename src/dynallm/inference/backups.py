@@ -40,7 +40,7 @@ class Backups(NamedTuple):
     reward_variance: Floats
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "Backups":
+    def of(cls, posterior: Posterior) -> Backups:
         """Returns a posterior's own mean, in which each pair is its own source."""
         space, predicted = posterior.hypotheses.space, posterior.prediction
         own = sparse.eye_array(space.pairs, format="csr")

@@ -39,7 +39,7 @@ class Counts(NamedTuple):
     varied: bool
 
     @classmethod
-    def of(cls, experience: Experience) -> "Counts":
+    def of(cls, experience: Experience) -> Counts:
         """Sums up all that was seen. The order in which it was seen does not matter."""
         states, actions = experience.pairs.shape
         seen = experience.outcomes[1 : experience.size[0] + 1]

@@ -38,7 +38,7 @@ class Hints(NamedTuple):
     obstacle: Floats
 
     @classmethod
-    def blank(cls, states: int, actions: int) -> "Hints":
+    def blank(cls, states: int, actions: int) -> Hints:
         """Returns hints that say nothing."""
         return cls(np.zeros((actions, len(MOVE_PRIOR))), np.ones(states), np.ones(states))
 

@@ -45,7 +45,7 @@ def prequential(
     ends = np.arange(1, len(pair) + 1) if len(pair) <= fits else np.unique(np.geomspace(1, len(pair), fits).round())
     experience = Experience.blank(len(space.codes), space.actions, len(pair))
     found = {name: Forecasts(*np.empty((2, len(pair)))) for name in predictors}
-    for block in map(slice, [0, *map(int, ends)], map(int, ends)):
+    for block in map(slice, [0, *map(int, ends)], map(int, ends), strict=False):
         counts = Counts.of(experience)
         for name, predictor in predictors.items():
             world = predictor(counts)

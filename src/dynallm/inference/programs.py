@@ -91,7 +91,7 @@ class Program:
     def alike(self, values: Floats | Ints) -> Ints:
         """Groups the pairs for which some value of the paths has the same distribution."""
         kinds = numbered(values)
-        digest = sums(self.pair, self.as_written * _noise(kinds.max(initial=0) + 1)[kinds], self.space.pairs)
+        digest = sums(self.pair, self.as_written * _noise(int(kinds.max(initial=0)) + 1)[kinds], self.space.pairs)
         return numbered(digest.round(9))
 
     @cached_property
@@ -132,7 +132,7 @@ class Program:
         _given(self.first, self.codes, probability, values, pair, next_state, self.space.codes, miss, means, likelihood)
         return means, likelihood
 
-    def fit(self, counts: Counts, rounds: int = 1) -> "Fit":
+    def fit(self, counts: Counts, rounds: int = 1) -> Fit:
         """Fits the chances by expectation-maximisation. Each is, at even odds, as written or merely a guess."""
         written = self.paths.chances.clip(1e-6, 1 - 1e-6)
         chances, probability = self.paths.chances, self.as_written

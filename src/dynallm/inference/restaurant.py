@@ -51,7 +51,7 @@ class Tables(NamedTuple):
     dishes: Records
 
     @classmethod
-    def empty(cls, pairs: int, rows: int) -> "Tables":
+    def empty(cls, pairs: int, rows: int) -> Tables:
         """Returns room for one hypothesis at a time."""
         return cls(
             records(2 * pairs, total=float, last=np.int64, dishes=np.int64),

@@ -21,7 +21,7 @@ class Edges(NamedTuple):
     next_state: Ints
     weight: Floats
 
-    def among(self, kept: slice | Flags) -> "Edges":
+    def among(self, kept: slice | Flags) -> Edges:
         """Returns some of the links."""
         return Edges(self.pair[kept], self.next_state[kept], self.weight[kept])
 

@@ -42,7 +42,7 @@ class Family:
             self._told = prior * told * rows[self.programs]
             self._told *= rows[:-1].sum(axis=0).clip(max=1) / self._told.sum(axis=0)
 
-    def weigh(self, evidence: Floats, trust: float, tried: Flags, record: Floats | None = None) -> "Weighed":
+    def weigh(self, evidence: Floats, trust: float, tried: Flags, record: Floats | None = None) -> Weighed:
         """Applies Bayes' rule.
 
         Args:

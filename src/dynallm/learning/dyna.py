@@ -64,7 +64,7 @@ class DynaPlusLearner(NamedTuple):
     totals: Records
 
     @classmethod
-    def blank(cls, core: Core, rates: Rates, planning_steps: int, kappa: float) -> "DynaPlusLearner":
+    def blank(cls, core: Core, rates: Rates, planning_steps: int, kappa: float) -> DynaPlusLearner:
         """Returns a learner that has seen nothing."""
         latest = records(core.q.shape, reward=float, step=np.int64, next_state=np.int64, terminated=bool, known=bool)
         totals = records(1, steps=np.int64, visited=np.int64)

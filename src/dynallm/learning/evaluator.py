@@ -28,7 +28,7 @@ class Evaluator(NamedTuple):
     @classmethod
     def blank(
         cls, core: Core, outcomes: int, gamma: float, horizon: int, rollouts: int, seed: np.random.SeedSequence
-    ) -> "Evaluator":
+    ) -> Evaluator:
         """Returns an evaluator that has not seen a policy yet, for tables with at most this many outcomes."""
         return cls(
             gamma,

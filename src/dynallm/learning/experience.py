@@ -26,7 +26,7 @@ class Experience(NamedTuple):
     size: Ints
 
     @classmethod
-    def blank(cls, states: int, actions: int, steps: int) -> "Experience":
+    def blank(cls, states: int, actions: int, steps: int) -> Experience:
         """Returns room for all that `steps` steps can show."""
         index = np.int32
         possible = states * actions * states * 2 * REWARDS_KEPT_APART

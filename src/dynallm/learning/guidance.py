@@ -37,7 +37,7 @@ class Guided(NamedTuple):
     now: Records
 
     @classmethod
-    def around(cls, learner: Any, steps: int, gamma: float, max_steps: int) -> "Guided":
+    def around(cls, learner: Any, steps: int, gamma: float, max_steps: int) -> Guided:
         """Returns guidance that changes nothing yet."""
         shape: tuple[int, int] = learner.core.q.shape
         now = records(

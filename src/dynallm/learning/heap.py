@@ -16,7 +16,7 @@ class Heap(NamedTuple):
     size: Ints
 
     @classmethod
-    def empty(cls, items: int) -> "Heap":
+    def empty(cls, items: int) -> Heap:
         """Returns a queue for the items 0 to `items - 1`."""
         return cls(np.zeros(items + 1, np.int64), np.zeros(items, np.int64), np.zeros(items), np.zeros(1, np.int64))
 

@@ -30,7 +30,7 @@ class Core(NamedTuple):
     age: Ints
 
     @classmethod
-    def blank(cls, states: int, actions: int, seed: np.random.SeedSequence, beliefs: int = 0) -> "Core":
+    def blank(cls, states: int, actions: int, seed: np.random.SeedSequence, beliefs: int = 0) -> Core:
         """Returns the core of a learner that has seen nothing."""
         shape = states, actions
         return cls(np.zeros(shape), np.ones(shape, bool), stream(seed), np.zeros(beliefs), np.zeros(1, np.int64))

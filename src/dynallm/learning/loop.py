@@ -58,7 +58,7 @@ class Run(NamedTuple):
     mailbox: Floats
 
     @classmethod
-    def blank(cls, core: Core, checkpoints: Ints, cutoff: int, seed: np.random.SeedSequence) -> "Run":
+    def blank(cls, core: Core, checkpoints: Ints, cutoff: int, seed: np.random.SeedSequence) -> Run:
         """Returns a run before its first step."""
         counters = dict.fromkeys(("step", "age", "until", "due", "noted", "previous", "action", "state"), np.int64)
         scoring = dict.fromkeys(("gamma", "discount", "earned", "ended_return", "recent_return"), float)

@@ -4,11 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import LocalEntryNotFoundError
 
 from dynallm.errors import UserError
 from dynallm.lm.digests import digest_of
+
+# Some machines set this to years, meaning no limit. httpcore2 2.19 raises OverflowError from 25 days on.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
 
 
 def revision_of(name: str) -> str:

@@ -44,7 +44,7 @@ class Usage:
     scoring: list[str] = field(default_factory=list)
     tokens_used: int = 0
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         total = Usage(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
         total.scoring = sorted(set(total.scoring))
         return total

@@ -38,7 +38,7 @@ class LocalModel:
         return checkpoint.load(self.identity["name"], self.identity["revision"], self._device, self.identity["dtype"])
 
     @cached_property
-    def _network(self) -> "Network":
+    def _network(self) -> Network:
         from dynallm.lm.network import Network
 
         return Network(self.identity["name"], *self.loaded)

@@ -1,7 +1,7 @@
 """Putting batches of questions to a loaded model, in as few passes as possible."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import batched, pairwise
 from typing import Any
 
 import torch
@@ -75,9 +75,8 @@ class Network:
             for trunk, members in _by_trunk([each.prompt for each in decodings], steps, budget)
         ]
         largest = max(trunk + sum(len(each.prompt) - trunk + each.room for each in group) for trunk, group in groups)
-        at_once = max(1, self.reader.room // largest)
-        for first in range(0, len(groups), at_once):
-            self._decode_together(groups[first : first + at_once])
+        for together in batched(groups, max(1, self.reader.room // largest), strict=False):
+            self._decode_together(together)
         return [each.answer() for each in decodings]
 
     @torch.inference_mode()
@@ -97,7 +96,7 @@ class Network:
             )
         return [Answer(scores=tuple(vectors[index]), prompt_tokens=len(each)) for index, each in enumerate(encoded)]
 
-    def _decode_together(self, groups: list[tuple[int, list[Decoding]]]) -> None:
+    def _decode_together(self, groups: Sequence[tuple[int, list[Decoding]]]) -> None:
         """Writes the answers of some groups, each of which shares a trunk of some length."""
         ends = self._model.generation_config.eos_token_id
         end_tokens = set(ends) if isinstance(ends, list) else {ends}

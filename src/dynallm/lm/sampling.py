@@ -20,7 +20,7 @@ class Sampler(NamedTuple):
     key: int
 
     @classmethod
-    def seeded(cls, temperature: float | None, seed: int | None, prompt: Sequence[int]) -> "Sampler":
+    def seeded(cls, temperature: float | None, seed: int | None, prompt: Sequence[int]) -> Sampler:
         """Returns a sampler that is independent of those for other seeds and other prompts."""
         digest = hashlib.sha256(repr((int(seed or 0), list(prompt))).encode()).digest()
         return cls(temperature or 0.0, int.from_bytes(digest[:8], "little"))

@@ -54,7 +54,7 @@ class Tree:
             node = self.size
             self.size += 1
 
-    def graft(self, node: int, tokens: Tokens, source: "Tree", slots: list[int]) -> None:
+    def graft(self, node: int, tokens: Tokens, source: Tree, slots: list[int]) -> None:
         """Copies from another tree the states of the tokens below a node that it has in `slots` and this one lacks."""
         own = self.follow(node, tokens)
         missing = slots[len(own) :]

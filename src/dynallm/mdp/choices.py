@@ -30,7 +30,7 @@ class Choices(NamedTuple):
     ending: Floats
 
     @classmethod
-    def from_matrix(cls, first: Ints, matrix: Any, reward: Floats, ending: Floats) -> "Choices":
+    def from_matrix(cls, first: Ints, matrix: Any, reward: Floats, ending: Floats) -> Choices:
         """Takes the probabilities from a CSR matrix with a row for each choice."""
         offsets, indices = (np.asarray(array, np.int32) for array in (matrix.indptr, matrix.indices))
         return cls(first.astype(np.int32), offsets, indices, matrix.data, reward, ending)

@@ -44,19 +44,19 @@ class Distribution:
         return f"Distribution({self.variables}, {self.masses})"
 
     @classmethod
-    def uniform(cls, variable: str, values: Iterable[Any]) -> "Distribution":
+    def uniform(cls, variable: str, values: Iterable[Any]) -> Distribution:
         """Returns one variable whose values are equally likely."""
         listed = list(values)
         return cls((variable,), [((value,), 1 / len(listed)) for value in listed])
 
-    def derive(self, **functions: Callable[..., Any]) -> "Distribution":
+    def derive(self, **functions: Callable[..., Any]) -> Distribution:
         """Adds variables. Each function is called with the values of the present variables, in order."""
         return Distribution(
             (*self.variables, *functions),
             [((*values, *(f(*values) for f in functions.values())), mass) for values, mass in self.masses.items()],
         )
 
-    def marginal(self, *variables: str) -> "Distribution":
+    def marginal(self, *variables: str) -> Distribution:
         """Sums out all other variables."""
         return Distribution(variables, self._project(variables))
 
@@ -64,7 +64,7 @@ class Distribution:
         """Returns the probability that the named variables take these values."""
         return sum((mass for key, mass in self._project(values) if key == tuple(values.values())), 0.0)
 
-    def given(self, **values: Any) -> "Distribution":
+    def given(self, **values: Any) -> Distribution:
         """Returns the distribution conditional on these values."""
         total = self.probability(**values)
         if not total:

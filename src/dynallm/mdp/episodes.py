@@ -33,7 +33,7 @@ class Occupancy(NamedTuple):
     links: Records
 
     @classmethod
-    def empty(cls, states: int, outcomes: int) -> "Occupancy":
+    def empty(cls, states: int, outcomes: int) -> Occupancy:
         """Returns scratch space for a table of this size."""
         rows = records(states, reward=float, first=np.int32, end=np.int32)
         links = records(outcomes, weight=float, state=np.int64)

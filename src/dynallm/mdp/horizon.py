@@ -27,12 +27,12 @@ class Gaps(NamedTuple):
     rows: Ints
 
     @classmethod
-    def unknown(cls) -> "Gaps":
+    def unknown(cls) -> Gaps:
         """Returns the gaps of a world without a table."""
         return cls(np.zeros((0, 0)), np.zeros(0, np.int64))
 
     @classmethod
-    def of(cls, mdp: MDP, horizon: int, cut_off: bool = True, most: int = MAX_GAPS) -> "Gaps":
+    def of(cls, mdp: MDP, horizon: int, cut_off: bool = True, most: int = MAX_GAPS) -> Gaps:
         """Returns the gaps in episodes of this length or, unless `cut_off`, with this many steps always left.
 
         They are exact where all rows fit in `most` numbers. Otherwise rows are kept at geometrically spaced numbers of

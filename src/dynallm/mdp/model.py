@@ -74,7 +74,7 @@ class MDP:
         actions: Sequence[str],
         gamma: float,
         start: int | ArrayLike = 0,
-    ) -> "MDP":
+    ) -> MDP:
         """Builds an MDP from one entry per outcome, in any order. A successor may be listed more than once.
 
         Args:

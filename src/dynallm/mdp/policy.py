@@ -38,14 +38,14 @@ class Policy:
     unknown: frozenset[str] = frozenset()
 
     @classmethod
-    def from_matrix(cls, matrix: Floats, states: Sequence[str], actions: Sequence[str]) -> "Policy":
+    def from_matrix(cls, matrix: Floats, states: Sequence[str], actions: Sequence[str]) -> Policy:
         """Labels a states-by-actions matrix of probabilities."""
         return cls(_labelled(matrix, states, actions))
 
     @classmethod
     def from_marks(
         cls, best: Flags, endgame: Flags, known: Flags, states: Sequence[str], actions: Sequence[str]
-    ) -> "Policy":
+    ) -> Policy:
         """Labels a learner's best actions, and in row k of `endgame` those with k + 1 steps left. Ties are split."""
         late = (_labelled(evenly(row & (row != best).any(axis=1)[:, None]), states, actions) for row in endgame)
         return cls(
@@ -55,7 +55,7 @@ class Policy:
         )
 
     @classmethod
-    def load(cls, path: str | Path) -> "Policy":
+    def load(cls, path: str | Path) -> Policy:
         """Reads a CSV file with the columns state, action and, optionally, probability, steps_left and known.
 
         In the place of `state`, a study's file has a column for each variable before `action`.

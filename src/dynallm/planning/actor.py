@@ -33,7 +33,7 @@ class Schedule(NamedTuple):
     due: float
 
     @classmethod
-    def doubling(cls, counts: Counts, model: Model, patience: float) -> "Schedule":
+    def doubling(cls, counts: Counts, model: Model, patience: float) -> Schedule:
         """A pair expires when its visits have doubled, as in UCRL2 (Jaksch, Ortner and Auer 2010)."""
         steps, work = counts.visits.sum(), len(counts.visits) + EDGE_WORK * len(model.reward)
         least, wait = min(math.ceil(work / PAIRS_PER_STEP), steps / 2), patience * steps
@@ -62,7 +62,7 @@ class Actor(NamedTuple):
     now: Records
 
     @classmethod
-    def blank(cls, core: Core, steps: int, horizon: int) -> "Actor":
+    def blank(cls, core: Core, steps: int, horizon: int) -> Actor:
         """Returns an actor that pauses for its first plan."""
         shape: tuple[int, int] = core.q.shape
         counters = dict.fromkeys(("steps", "horizon", "stages", "on_reuse", "on_expiry", "due"), np.int64)

@@ -50,7 +50,7 @@ def curiosity_about(
     """
     visits, model = posterior.counts.visits, posterior.prediction.model
     # The steps for each pair tried grow only while nothing new turns up.
-    idle, untried = visits.sum() / max(np.count_nonzero(visits), 1), visits == 0
+    idle, untried = visits.sum() / max(int(np.count_nonzero(visits)), 1), visits == 0
     hope = idle * (doubt / (doubt + visits) + untried * INFORMATION * idle * surprise)
     lost: Flags = np.repeat(prizes.out_of_reach, posterior.hypotheses.space.actions)
     if posterior.hypotheses.pooled:  # On a map, the way to a prize turns on single cells and not on new rows.

@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, value: float, draws: Floats) -> "Estimate":
+    def of(cls, value: float, draws: Floats) -> Estimate:
         """Bounds a value by draws of it."""
         return cls(value, min(float(quantile(draws, TAIL)), value), max(float(quantile(draws, 1 - TAIL)), value))
 

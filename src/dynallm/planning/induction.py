@@ -41,7 +41,7 @@ class Plan(NamedTuple):
     endgame: Flags
 
     @classmethod
-    def stationary(cls, q: Floats) -> "Plan":
+    def stationary(cls, q: Floats) -> Plan:
         """Returns a plan that does not depend on the steps left."""
         return cls(q, np.zeros((0, *q.shape), bool))
 

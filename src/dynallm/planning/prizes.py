@@ -30,7 +30,7 @@ class Prizes(NamedTuple):
     out_of_reach: Flags
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "Prizes":
+    def of(cls, posterior: Posterior) -> Prizes:
         """Looks at the steps so far, and at the expected world."""
         counts = posterior.counts
         if (ordinary := _ordinary_reward(counts)) is None:

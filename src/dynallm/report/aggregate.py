@@ -83,18 +83,18 @@ class Aggregate:
 
     _repr_markdown_ = to_markdown
 
-    def plot_iqm(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_iqm(self, ax: Axes | None = None) -> Axes:
         """Draws each agent's interquartile mean, with its interval."""
         return self._intervals(ax, self.iqm, f"IQM of the {WORDS[self.measure]}")
 
-    def plot_improvement(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_improvement(self, ax: Axes | None = None) -> Axes:
         """Draws each other agent's probability of improvement, with its interval."""
         axes = self._intervals(ax, self.improvements, f"probability of beating {self.against}")
         axes.axvline(0.5, color="black", lw=1, ls="--")
         axes.set_xlim(-0.02, 1.02)
         return axes
 
-    def plot_profile(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_profile(self, ax: Axes | None = None) -> Axes:
         """Draws the performance profiles: the share of runs that do better than each score."""
         from dynallm.report import canvas  # Importing Matplotlib is slow.
 
@@ -113,7 +113,7 @@ class Aggregate:
             axes.legend(lines, [canvas.shortened(agent) for agent in self.scores])
         return axes
 
-    def _intervals(self, ax: "Axes | None", estimates: Mapping[str, Estimate], label: str) -> "Axes":
+    def _intervals(self, ax: Axes | None, estimates: Mapping[str, Estimate], label: str) -> Axes:
         from dynallm.report import canvas  # Importing Matplotlib is slow.
 
         with canvas.drawing():

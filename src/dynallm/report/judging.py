@@ -48,7 +48,7 @@ class Contrast:
     other: Floats
 
     @classmethod
-    def of(cls, first: Series, second: Series) -> "Contrast":
+    def of(cls, first: Series, second: Series) -> Contrast:
         """Takes the first measure that both agents have, on the coarser of their schedules, as far as both ran."""
         both, within = (first, second), min(first.steps[-1], second.steps[-1])
         grid = min((each.steps[each.steps <= within] for each in both), key=lambda steps: (len(steps), steps.tolist()))

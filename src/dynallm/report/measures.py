@@ -38,7 +38,7 @@ class Series:
     environment_steps: int | None = None
 
     @classmethod
-    def read(cls, store: Store, condition: StoredCondition, view: WorldView) -> "Series":
+    def read(cls, store: Store, condition: StoredCondition, view: WorldView) -> Series:
         """Reads a condition's runs."""
         seeds, points = np.sort(store.seeds(condition.id)), len(condition.checkpoints)
         costs = list(islice(store.costs(condition.id), len(seeds)))

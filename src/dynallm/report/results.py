@@ -95,13 +95,13 @@ class Results:
             groups.setdefault(series.condition.world, []).append(series)
         return groups
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """Returns the summaries as a DataFrame: those of the runs or, if there are none, of the probe."""
         import pandas as pd
 
         return pd.json_normalize(self.results or self.probe)
 
-    def curves(self) -> "pd.DataFrame":
+    def curves(self) -> pd.DataFrame:
         """Returns every evaluation of every run as a DataFrame."""
         import pandas as pd
 
@@ -123,7 +123,7 @@ class Results:
             ignore_index=True,
         )
 
-    def figure(self, world: str | None = None) -> "Figure":
+    def figure(self, world: str | None = None) -> Figure:
         """Returns the learning curves on a world as a Matplotlib figure. It may be left out where there is only one."""
         from dynallm.report import canvas, curves  # Importing Matplotlib is slow.
 
@@ -135,7 +135,7 @@ class Results:
             figure.suptitle(name)
         return figure
 
-    def plot(self, world: str | None = None, ax: "Axes | None" = None, regret: bool = False) -> "Axes":
+    def plot(self, world: str | None = None, ax: Axes | None = None, regret: bool = False) -> Axes:
         """Draws the learning curves on a world, or the regret, on the given or on new axes, and returns those."""
         from dynallm.report import canvas, curves  # Importing Matplotlib is slow.
 

@@ -7,15 +7,14 @@ runs in step, and put all their questions in one batch.
 from collections.abc import Callable, Generator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from dynallm.lm import Answer, Question
 
-Result = TypeVar("Result")
-Asking = Generator[list[Question], list[Answer], Result]
+type Asking[Result] = Generator[list[Question], list[Answer], Result]
 Tampering = Literal["model", "shuffled", "random"]
 
 # A sandbox, because users bring templates of their own.
@@ -54,7 +53,7 @@ def together(roles: Sequence[Asking[Any]], mapped: Callable[..., Any] = map) -> 
     return results
 
 
-def drive(role: Asking[Result], ask: Callable[[list[Question]], list[Answer]]) -> Result:
+def drive[Result](role: Asking[Result], ask: Callable[[list[Question]], list[Answer]]) -> Result:
     """Runs a role to its end."""
     ended, value = resume(role, None)
     while not ended:

@@ -30,7 +30,7 @@ class Wait(NamedTuple):
 
 
 # A role runs beside the learner. It yields questions for their answers, or a `Wait` for a state.
-Playing = Generator[list[Question] | Wait, Any, None]
+Playing = Generator[list[Question] | Wait, Any]
 
 
 class RoleOptions(Settings):

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Generic
 
 import numpy as np
 
 from dynallm.compiled import Flags, Floats
-from dynallm.roles.asking import Asking, Result
+from dynallm.roles.asking import Asking
 from dynallm.roles.record import Record
 from dynallm.roles.role import SituationOptions
 from dynallm.roles.transcript import Step, Transcript
@@ -17,7 +16,7 @@ BORROWED = 0.5
 
 
 @dataclass
-class Situations(Generic[Result]):
+class Situations[Result]:
     """A situation is a state, and the latest steps of the route to it. Seeds that meet the same one share a question.
 
     Attributes:

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from dynallm.lm import Answer
-from dynallm.roles.asking import Asking, Result, Tampering, resume
+from dynallm.roles.asking import Asking, Tampering, resume
 from dynallm.roles.wording import spoken
 from dynallm.worlds import Briefing
 
 
-def tampered(
+def tampered[Result](
     role: Asking[Result], how: Tampering, random: np.random.Generator, briefing: Briefing | None = None
 ) -> Asking[Result]:
     """Shuffles the scores of each answer, or replaces them with noise.

@@ -54,7 +54,7 @@ class Transcript:
     steps: tuple[Step, ...] = ()
     request: str = ""
 
-    def then(self, action: int, following: int) -> "Transcript":
+    def then(self, action: int, following: int) -> Transcript:
         """Returns it one step later."""
         return replace(self, state=following, steps=(*self.steps, Step(self.state, action, following)))
 
@@ -92,7 +92,7 @@ class Transcript:
             chances = answer.probabilities[:-1] * weights + 1e-12
             chances /= chances.sum()
 
-    def imagined(self, plan: Sequence[Planned], known: Mapping[int, Step]) -> "Transcript":
+    def imagined(self, plan: Sequence[Planned], known: Mapping[int, Step]) -> Transcript:
         """Returns it after a plan. An action with a `known` real step does what it did there."""
         later = self
         for action, changes, _ in plan:

@@ -68,7 +68,7 @@ def write_problem(folder: Path, text: str) -> None:
         path.write_bytes(text.encode())
 
 
-def write_policy(folder: Path, view: "View") -> None:
+def write_policy(folder: Path, view: View) -> None:
     """Writes the action for each state. A measurement is given by its bin, as [0, 10)."""
     problem, names = view.problem, view.problem.actions.labels
     columns = []

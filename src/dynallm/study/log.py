@@ -56,11 +56,11 @@ class Rows(NamedTuple):
         """The number of steps."""
         return len(self.reward)
 
-    def take(self, rows: Ints | slice) -> "Rows":
+    def take(self, rows: Ints | slice) -> Rows:
         """Returns some of them."""
         return Rows._make(column[rows] for column in self)
 
-    def then(self, later: "Rows") -> "Rows":
+    def then(self, later: Rows) -> Rows:
         """Returns these, followed by others."""
         return Rows._make(map(np.concatenate, zip(self, later, strict=True)))
 
@@ -150,7 +150,7 @@ def read_states(problem: Problem, states: Any) -> Floats:
     """Checks several states: a list, a data frame or a file."""
     if isinstance(states, list | tuple):
         names = ["The state"] if len(states) == 1 else [f"State {at + 1}" for at in range(len(states))]
-        return np.array(list(map(problem.numbers, states, names))).reshape(-1, len(problem.scales))
+        return np.array(list(map(problem.numbers, states, names, strict=False))).reshape(-1, len(problem.scales))
     sheet = read_sheet(states, list(problem.scales))
     return _numbers(problem, sheet, "", sheet.notation(*_numeric(problem)).parse)
 

@@ -45,7 +45,7 @@ class Outlook(NamedTuple):
     action: Ints
 
     @classmethod
-    def of(cls, view: "View", basis: str, token: str) -> "Outlook":
+    def of(cls, view: View, basis: str, token: str) -> Outlook:
         """Plans, and works out the intervals."""
         action = view.learner.act_everywhere() if view.learner.learner.planner else np.empty(0, np.int64)
         return cls(basis, token, view.rows.size, *view.values, view.visits, action)
@@ -65,6 +65,6 @@ class Outlook(NamedTuple):
         return bool((np.abs(shift) <= MAX_SHIFT * (self.high[pair] - self.low[pair])).all())
 
     @classmethod
-    def load(cls, path: Path) -> "Outlook | None":
+    def load(cls, path: Path) -> Outlook | None:
         """Reads a saved one, if there is one."""
         return cls._make(saved) if (saved := load_arrays(path, cls._fields)) else None

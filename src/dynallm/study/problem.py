@@ -76,7 +76,7 @@ class Problem:
         description, actions = self.told_description, self.actions.labels
         return Briefing(description, actions, states, self.gamma, self.horizon, self.variables, self.codes)
 
-    def after(self, elapsed: int) -> "Problem":
+    def after(self, elapsed: int) -> Problem:
         """Returns the problem that is left after some steps of an episode."""
         if not isinstance(elapsed, Integral) or not 0 <= elapsed < (np.inf if self.unending else self.horizon):
             most = "or more" if self.unending else f"to {self.horizon - 1}, since max_steps is {self.horizon}"

@@ -47,7 +47,7 @@ class Setup(NamedTuple):
     model_options: dict[str, Any] | None = None
 
     @classmethod
-    def chosen(cls, name: str, given: Mapping[str, Any], model: str | None, briefing: str | None) -> "Setup":
+    def chosen(cls, name: str, given: Mapping[str, Any], model: str | None, briefing: str | None) -> Setup:
         """Checks a user's choices."""
         agent = agent_named(name)
         if agent.uses_model and name not in BELIEVING:

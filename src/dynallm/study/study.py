@@ -215,7 +215,7 @@ class Study:
         replies = _answers(problem, outlook, later, view, numbers)
         return replies if several else replies[0]
 
-    def view(self) -> "View":
+    def view(self) -> View:
         """Returns the study as it is now: its log, its agent, and all that they imply."""
         with self._store() as store:
             loaded = self._load(store)
@@ -265,7 +265,7 @@ class Study:
             loaded = self._loaded = _Loaded(basis, text, problem, chosen, told)
         return loaded
 
-    def _view(self, loaded: _Loaded, rows: Rows) -> "View":
+    def _view(self, loaded: _Loaded, rows: Rows) -> View:
         from dynallm.study.view import View  # Most calls need no agent, and importing one takes most of a second.
         from dynallm.worlds.simulation.keeping import keeping_paths
 
@@ -300,7 +300,7 @@ def _release() -> list[str]:
     return [version("dynallm"), sources_digest()]
 
 
-def _answers(problem: Problem, outlook: Outlook, later: Log | None, view: "View | None", asked: Floats) -> list[Reply]:
+def _answers(problem: Problem, outlook: Outlook, later: Log | None, view: View | None, asked: Floats) -> list[Reply]:
     replies, steps = [], int(outlook.steps) + (len(later.state) if later else 0)
     for numbers, state in zip(asked, problem.states(asked).tolist(), strict=True):
         tried = outlook.visits[state]

@@ -34,7 +34,7 @@ class View:
     @classmethod
     def of(
         cls, problem: Problem, rows: Rows, setup: dict[str, Any], told: dict[str, Any] | None, kind: type | None
-    ) -> "View":
+    ) -> View:
         """Revives what is stored. `kind` stands for the class that the study names."""
         if kind and ":" not in setup["agent"]:
             raise UserError(

@@ -69,7 +69,7 @@ class Indexing:
                 index = index * len(values) + (bins.bin_of(numbers[place]) if bins else values.index(numbers[place]))
             if len(numbers) == len(self.parts):
                 return index
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             pass
         raise self._stranger(member)
 
@@ -85,7 +85,7 @@ class Indexing:
                     bins.bin_of(numbers[place]) if bins else values.index(numbers[place]) if values else numbers[place]
                     for place, values, bins in self._digits
                 )
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             pass
         raise self._stranger(member)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import Field
 
@@ -37,7 +37,7 @@ from dynallm.worlds.world_file import (
 if TYPE_CHECKING:
     from gymnasium import Env
 
-WorldLike: TypeAlias = "str | Path | World | MDP | Frame | Env[Any, Any] | Callable[[], Env[Any, Any]]"
+type WorldLike = str | Path | World | MDP | Frame | Env[Any, Any] | Callable[[], Env[Any, Any]]
 CATALOGUE = Path(__file__).parent / "catalogue"
 OUTSIDE = CATALOGUE / "outside"
 

@@ -76,7 +76,7 @@ class Met:
         self._indexing, self._numbers, self._follows = indexing, dict[Row, int](), False
         self.room = 2**31 - 1
 
-    def follow(self, other: "Met") -> None:
+    def follow(self, other: Met) -> None:
         """Uses another's numbers from now on, and adds none. A member that it has not met gets the number `room`."""
         self._numbers, self.room, self._follows = other._numbers, other.room, True
 

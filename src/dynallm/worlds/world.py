@@ -83,7 +83,7 @@ class World:
     room: Room | None = None
     enumeration_steps: int = 0
 
-    def for_run(self, steps: int, plans: bool) -> "World":
+    def for_run(self, steps: int, plans: bool) -> World:
         """Returns the world with a number for each state that so many steps can meet, and one for any other."""
         if self.room is None:
             return self
@@ -91,7 +91,7 @@ class World:
         count = min(2 * steps, most, self.room.possible, MAX_PAIRS // len(self.briefing.actions) - 1)
         return replace(self, briefing=replace(self.briefing, states=Numbers(count + 1), variables=()))
 
-    def without_table(self, reason: str = "Its steps have contradicted its table `P`.") -> "World":
+    def without_table(self, reason: str = "Its steps have contradicted its table `P`.") -> World:
         """Returns the environment alone, for when the table that it claims has proved false."""
         assert self.claim is not None
         return replace(self, phases=(), connect=self.claim.unaudited, claim=None, why_no_table=reason, unmasked=None)

@@ -67,13 +67,13 @@ class Activations(NamedTuple):
     undoing: torch.Tensor
 
     @classmethod
-    def like(cls, rows: torch.Tensor, weights: torch.dtype) -> "Activations":
+    def like(cls, rows: torch.Tensor, weights: torch.dtype) -> Activations:
         """Returns room for a `blank`'s rows, for weights of some type."""
         shape = len(rows) // ROWS, rows.shape[1] // GROUP, ROWS
         values = allocate(*shape, GROUP, dtype=_multiplied(weights))
         return cls(values, allocate(*shape), allocate(*shape, dtype=torch.int32))
 
-    def fill(self, rows: torch.Tensor, norm: Norm | None = None) -> "Activations":
+    def fill(self, rows: torch.Tensor, norm: Norm | None = None) -> Activations:
         """Rounds the rows into this, through an RMSNorm if one is given."""
         count, length = rows.shape
         task = _round_row(self.values.dtype, length, norm and (norm.width, norm.epsilon))

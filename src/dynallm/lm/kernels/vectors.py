@@ -29,50 +29,50 @@ class Vector:
         """The type of each lane."""
         return self.raw.type.element
 
-    def like(self, other: "Vector | float") -> "Vector":
+    def like(self, other: Vector | float) -> Vector:
         """Returns the other with this one's lanes."""
         if not isinstance(other, Vector):
             return constant(self.code, other, self.element, len(self))
         return other.pick([0] * len(self)) if len(other) < len(self) else other
 
-    def pick(self, lanes: Iterable[int], following: "Vector | None" = None) -> "Vector":
+    def pick(self, lanes: Iterable[int], following: Vector | None = None) -> Vector:
         """Returns some lanes of this vector and the one that follows it."""
         chosen = list(lanes)
         indices = ir.Constant(ir.VectorType(INT32, len(chosen)), chosen)
         return Vector(self.code, self.code.shuffle_vector(self.raw, (following or self).raw, indices))
 
-    def view(self, element: Any) -> "Vector":
+    def view(self, element: Any) -> Vector:
         """Reads the same bits as another type."""
         kind = ir.VectorType(element, len(self) * BITS[self.element] // BITS[element])
         return Vector(self.code, self.code.bitcast(self.raw, kind))
 
-    def to(self, element: Any) -> "Vector":
+    def to(self, element: Any) -> Vector:
         """Converts each lane to another type."""
         resize = "sext" if BITS[element] > BITS[self.element] else "trunc"
         name = "fptosi" if self.element == FLOAT else "sitofp" if element == FLOAT else resize
         kind = ir.VectorType(element, len(self))
         return self if element == self.element else Vector(self.code, getattr(self.code, name)(self.raw, kind))
 
-    def apply(self, intrinsic: str, *others: "Vector | float") -> "Vector":
+    def apply(self, intrinsic: str, *others: Vector | float) -> Vector:
         """Calls one of LLVM's functions that work lane by lane, such as `rint`."""
         name = f"llvm.{intrinsic}.v{len(self)}{self.element.intrinsic_name}"
         return Vector(self.code, call(self.code, name, self.raw.type, self.raw, *(self.like(x).raw for x in others)))
 
-    def below(self, bound: "Vector | float", then: "Vector | float", otherwise: "Vector") -> "Vector":
+    def below(self, bound: Vector | float, then: Vector | float, otherwise: Vector) -> Vector:
         """Chooses, lane by lane, by whether this is less than the bound."""
         compare = self.code.fcmp_ordered if self.element == FLOAT else self.code.icmp_signed
         less = compare("<", self.raw, self.like(bound).raw)
         return Vector(self.code, self.code.select(less, otherwise.like(then).raw, otherwise.raw))
 
-    def at_least(self, bound: "Vector | float") -> "Vector":
+    def at_least(self, bound: Vector | float) -> Vector:
         """Returns the greater of each lane and the bound. A lane that is NaN stays so."""
         return self.below(bound, bound, self)
 
-    def at_most(self, bound: "Vector | float") -> "Vector":
+    def at_most(self, bound: Vector | float) -> Vector:
         """Returns the lesser of each lane and the bound."""
         return self.like(bound).below(self, bound, self)
 
-    def _operate(self, on_integers: str, on_floats: str, other: "Vector | float") -> "Vector":
+    def _operate(self, on_integers: str, on_floats: str, other: Vector | float) -> Vector:
         left = other.like(self) if isinstance(other, Vector) else self
         operation = getattr(self.code, on_floats if self.element == FLOAT else on_integers)
         return Vector(self.code, operation(left.raw, left.like(other).raw))
@@ -103,7 +103,7 @@ class Matrix:
     def __setitem__(self, place: tuple[Index, Index], value: Vector) -> None:
         self.code.store(value.raw, self._at(*place, len(value)), align=1)
 
-    def part(self, row: Index, column: Index, width: int) -> "Matrix":
+    def part(self, row: Index, column: Index, width: int) -> Matrix:
         """Returns the memory from a place on, as rows of a width. A loop over it needs little arithmetic."""
         address = self.code.bitcast(self._at(row, column, 1), self.element.as_pointer())
         return Matrix(self.code, address, self.element, self.width.like(width))

@@ -133,7 +133,7 @@ def find_opening(endpoint: Endpoint) -> dict[str, Any] | None:
     for fields in OPENING_FIELDS if without else ():
         try:
             reply = endpoint.send([*asked, ("assistant", "The")], PROBE_TOKENS, Bill(), **fields)
-        except (RefusedError, BrokenError):
+        except RefusedError, BrokenError:
             continue
         if reply.prompt_tokens == (without or 0) + 1 and reply.text.removeprefix("The").strip():
             return fields

@@ -120,7 +120,7 @@ class MeteredClient(openai.DefaultHttpxClient):
                 response.status_code = code if isinstance(code, int) and 400 <= code < 600 else BAD_GATEWAY
             else:
                 call.parsed = call.parse(reply)
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except LookupError, TypeError, ValueError, AttributeError:
             response.status_code, call.unsound = BAD_GATEWAY, "a reply that lacks what was asked for"
         if used or response.is_success:
             self._add(call, used or call.guess)

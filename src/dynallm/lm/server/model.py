@@ -76,7 +76,7 @@ class ServerModel:
         try:
             for future in as_completed(list(waiting)):
                 yield waiting.pop(future), future.result()
-        except (Exception, KeyboardInterrupt):
+        except Exception, KeyboardInterrupt:
             wind_up()
             for each, index in waiting.items():
                 if not each.cancelled() and not each.exception():

@@ -58,7 +58,7 @@ def json_in(text: str) -> str | None:
     for start in re.finditer(r"[\[{]", text):
         try:
             return text[start.start() : json.JSONDecoder().raw_decode(text, start.start())[1]]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
     return None
 

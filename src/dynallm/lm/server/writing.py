@@ -34,7 +34,7 @@ class Writing(NamedTuple):
     opening: str | None = None
 
     @classmethod
-    def of(cls, completion: Completion, server: Abilities) -> "Writing":
+    def of(cls, completion: Completion, server: Abilities) -> Writing:
         """Phrases a completion, finding out only what it needs of the server."""
         endpoint = server.continuing if completion.turns is None and not completion.schema else server.chat
         prompt, max_tokens = completion.prompt, completion.max_tokens

@@ -50,8 +50,8 @@ def section(view: View) -> dict[str, Any]:
         "rows": rows,
         "more": len(states) - len(rows),
         "seen": int(np.count_nonzero(steps)),
-        "sure": float(steps @ (chance >= SURE) / max(steps.sum(), 1)),
-        "changed": float(1 - view.visits[states, view.policy].sum() / max(steps.sum(), 1)),
+        "sure": float(steps @ (chance >= SURE) / max(int(steps.sum()), 1)),
+        "changed": float(1 - view.visits[states, view.policy].sum() / max(int(steps.sum()), 1)),
     }
 
 

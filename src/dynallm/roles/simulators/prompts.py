@@ -79,7 +79,7 @@ def _known(briefing: Briefing) -> dict[str, Any]:
     marks = [f"({place + 1}) " if count else "" for place in range(MAX_NUMBERED)]
     return {
         "description": text,
-        "numbered": " ".join(map(str.__add__, marks, sentences)) if count else text,
+        "numbered": " ".join(map(str.__add__, marks, sentences, strict=False)) if count else text,
         "sentences": count,
         "marks": marks,
         "variables": variables,

@@ -50,6 +50,6 @@ def _parses(code: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return False
     return True

@@ -59,6 +59,6 @@ def distinct(simulators: Sequence[Simulator]) -> list[Simulator]:
     """Keeps the first of any simulators that have the same paths."""
     kept: list[Simulator] = []
     for each in simulators:
-        if not any(all(map(np.array_equal, each.paths, other.paths)) for other in kept):
+        if not any(all(map(np.array_equal, each.paths, other.paths, strict=False)) for other in kept):
             kept.append(each)
     return kept
