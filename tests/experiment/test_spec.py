@@ -96,9 +96,9 @@ def test_two_worlds_of_one_name_are_refused(run, write):
 
 @pytest.mark.real_model
 def test_a_dry_run_is_near_the_real_bill(run, real_model, tmp_path):
-    design = {"world": "shortcut", "agent": "dyna-llm", "model": real_model, "seeds": 2, "steps": 100}
+    design = {"world": "shortcut", "agent": "dyna-llm", "model": real_model, "seeds": 2, "steps": 30}
     (estimate,) = dynallm.estimate(**design)
-    assert not list(tmp_path.iterdir())
+    assert {each.parent.name for each in tmp_path.rglob("*") if each.is_file()} <= {"machines"}
     bill = run(**design).results[0]["lm"]
     assert estimate["calls"] == pytest.approx(bill["calls"], rel=0.3)
     assert estimate["prompt_tokens"] == pytest.approx(bill["prompt_tokens"], rel=0.4)

@@ -10,7 +10,7 @@ from support.real_servers import serving, write_gguf
 
 import dynallm
 from dynallm.agents.registry import SMALL_MODEL
-from dynallm.lm import Choice, Completion, Embedding
+from dynallm.lm import Choice, Completion, Embedding, hardware
 from dynallm.lm.server import ServerModel
 
 pytestmark = pytest.mark.real_model
@@ -21,6 +21,7 @@ COUNT = Completion("one, two, three, four,", 6, stop=r"\w+, \w+")
 @pytest.fixture(scope="module")
 def transformers_serve(tmp_path_factory):
     command = [Path(sys.executable).with_name("transformers"), "serve", SMALL_MODEL, "--device", "cpu"]
+    command += ["--dtype", hardware.float_dtype("cpu")]  # An emulated bfloat16 takes minutes.
     with serving(command, tmp_path_factory.mktemp("serve") / "log") as url:
         yield url
 
@@ -78,19 +79,20 @@ def test_llama_server_follows_a_schema_and_refuses_a_long_prompt(llama_server):
 
 
 @pytest.mark.parametrize("server", ["transformers_serve", "llama_server"])
-def test_every_model_agent_and_the_probe_run(request, run, monkeypatch, server):
+def test_every_model_agent_runs(request, run, monkeypatch, server):
     monkeypatch.setattr("dynallm.lm.server.writing.PROSE_TOKENS", 0)
-    monkeypatch.setattr("dynallm.roles.simulators.prompts.MAX_TOKENS", 60)
-    where = {"model": SMALL_MODEL, "base_url": request.getfixturevalue(server), "set": {"samples": 2}}
-    agents = {"agent": ["dyna-llm", "dyna-llm-thesis", "dyna-trust"], "briefing": "none"}
-    results = run(
-        world="shortcut",
-        seeds=1,
-        steps=1,
-        **agents,
-        **where | {"set": {"samples": 2, "programs": 1, "planning_steps": 1}},
-    )
-    assert all(entry["lm"]["calls"] and entry["lm"]["prompt_tokens"] for entry in results.results)
+    monkeypatch.setattr("dynallm.roles.simulators.prompts.MAX_TOKENS", 20)
+    where = {"model": SMALL_MODEL, "base_url": request.getfixturevalue(server)}
+    for design in (
+        {"world": "zhao-2x2", "agent": ["dyna-llm", "dyna-llm-thesis"], "planning_steps": 1, "retries": 0},
+        {"world": "river-swim", "agent": "dyna-trust", "programs": 1},
+    ):
+        results = run(**design, **where, briefing="none", seeds=1, steps=1, samples=1)
+        assert all(entry["lm"]["calls"] and entry["lm"]["prompt_tokens"] for entry in results.results)
+
+
+def test_the_probe_runs_on_a_server(llama_server):
+    where = {"model": SMALL_MODEL, "base_url": llama_server}
     probed = dynallm.probe("zhao-2x2", style="same-action", questions=12, report=False, progress=False, **where)
     assert next(row["accuracy"] for row in probed.probe if row["model"] and row["type"] == "pair seen") > 0
 

@@ -67,7 +67,7 @@ def test_plans_programs_explanations_and_advice_stay_text(run, write, browse):
 
 
 def test_a_rejected_formula_stays_text_in_the_spreadsheet(run):
-    out = run(world="shortcut", agent="plan-shaping", model=Scripted(writer=lambda _: "=1+1"), seeds=1, steps=5).out
+    out = run(world="shortcut", agent="dyna-llm-thesis", model=Scripted(writer=lambda _: "=1+1"), seeds=1, steps=2).out
     assert ",'=1+1," in (out / "invalid_answers.csv").read_text()
 
 

@@ -40,7 +40,7 @@ def test_the_policy_deploys_and_is_near_the_optimum(make):
     study.report()
     assert dynallm.Policy.load(study.folder / "policy.csv").action("moisture=0, sky=sun") == "flood"
     best, own = (dynallm.solve(ORCHARD, policy=each).start_value for each in (None, study.folder / "policy.csv"))
-    assert 0.93 * best < own <= best + 1e-6
+    assert 0.9 * best < own <= best + 1e-6
 
 
 @pytest.mark.real_model

@@ -23,8 +23,8 @@ class LocalModel:
     """
 
     def __init__(self, name: str, device: str = "auto", dtype: str = "auto") -> None:
-        self._wanted, found = device, hardware.pick_device(device, dtype)
         revision = checkpoint.revision_of(name)
+        self._wanted, found = device, hardware.pick_device(device, dtype)
         dtype = hardware.pick_dtype(dtype, found, checkpoint.config_of(name, revision))
         self.identity = {"name": name, "revision": revision, "dtype": dtype}
 
