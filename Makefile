@@ -17,9 +17,10 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-bench .venv/gymnax/installed
 	$(BIN)/python benchmarks/stepping.py .venv/gymnax/bin/python
-	for benchmark in learning planning scaling solvers experiments language_model commands starting study roles install; do \
+	for benchmark in learning planning scaling solvers experiments language_model commands starting study install; do \
 		$(BIN)/python benchmarks/$$benchmark.py || exit; \
 	done
+	$(BIN)/python benchmarks/roles.py time
 
 # gymnax needs an older Gymnasium than dynallm does.
 .venv/gymnax/installed: | $(BIN)/python
