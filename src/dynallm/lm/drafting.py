@@ -12,8 +12,10 @@ from dynallm.lm.protocol import Answer, Completion
 from dynallm.lm.sampling import Candidates, Sampler
 
 LONGEST_MATCH = 16
-# A drafted token needs this chance of being right to be worth its cost, and to be drafted at all.
-WORTH_READING, HOPELESS = 0.3, 0.05
+# No token is drafted with less than this chance of being right.
+HOPELESS = 0.05
+# A pass costs as much as this many tiles of tokens before it reads any.
+FIXED_TILES = 2
 NONE = -1
 
 
@@ -81,7 +83,9 @@ def redraft(groups: list[list[Decoding]], tile: int, most: int) -> None:
                 guessed = islice(guess(each.prompt + each.written, sources), min(each.room - 1, most))
                 offers += [(chance, token, each.draft) for chance, token in guessed]
     offers.sort(key=lambda offer: -offer[0])
-    rows = len(alike) + sum(chance >= WORTH_READING for chance, *_ in offers)
+    # A wrong token wastes its row, and a right one saves its answer's share of a pass.
+    worth = 1 / (1 + FIXED_TILES * tile * len(groups) / len(alike))
+    rows = len(alike) + sum(chance >= worth for chance, *_ in offers)
     for _, token, draft in offers[: max(0, min(most, rows + -rows % tile) - len(alike))]:
         draft.append(token)
     for each in (each for same in alike.values() for each in same):

@@ -6,7 +6,7 @@ heads that share keys.
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -137,7 +137,7 @@ def _attend(
             zeros(code),
         )
 
-    mixture = _Mixture(index, heads)
+    mixture = _Mixture(code, heads)
     scores = local(code, KEYS_PER_BLOCK, COLUMNS)
     for block in loop(code, 0, seen, KEYS_PER_BLOCK):
         count = ((seen - block + (ROWS - 1)) // ROWS * ROWS).at_most(KEYS_PER_BLOCK)
@@ -161,8 +161,8 @@ class _Mixture:
     result is the same to the bit in any batch.
     """
 
-    def __init__(self, index: Vector, heads: Heads) -> None:
-        self._code, self._heads = code, _ = index.code, heads
+    def __init__(self, code: Any, heads: Heads) -> None:
+        self._code, self._heads = code, heads
         self.sums, self.totals = local(code, heads.width, COLUMNS), local(code, 1, COLUMNS)
         self._top = Variable(constant(code, -1e30, FLOAT, COLUMNS))
         self.totals[0, 0] = zero = constant(code, 0, FLOAT, COLUMNS)
