@@ -1,3 +1,4 @@
+import os
 import resource
 import signal
 import sqlite3
@@ -7,6 +8,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 from support import environments
 from support.scripted import Scripted, learned
@@ -14,6 +16,7 @@ from support.scripted import Scripted, learned
 import dynallm
 from dynallm import RunsFailed, UserError
 from dynallm.agents.registry import SMALL_MODEL
+from dynallm.compiled import cores
 from dynallm.experiment import workers
 from dynallm.experiment.folder import writing
 
@@ -128,8 +131,41 @@ def test_a_failing_run_does_not_sink_the_others(run):
 
 def test_processes_give_what_one_thread_gives(run, monkeypatch):
     monkeypatch.setattr(workers, "STEPS_WORTH_PROCESSES", 0)
-    design = {"world": "Blackjack-v1", "agent": "dyna-q", "seeds": 4, "steps": 60}
+    design = {"world": ["Blackjack-v1", "shortcut"], "agent": ["dyna-q", "planner"], "seeds": 4, "steps": 60}
     assert learned(run(**design, workers=2)) == learned(run(**design, workers=1))
+
+
+def test_planners_in_other_processes_ask_the_model_in_this_one(run, monkeypatch):
+    monkeypatch.setattr(workers, "STEPS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr("dynallm.experiment.runner.cores", lambda: 2)
+    design = {"world": "junction", "agent": ["dyna-trust", "saycan"], "seeds": 3, "steps": 20, "cache": False}
+    alone = run(**design, model=Scripted(), workers=1)
+    monkeypatch.setattr(workers, "train", lambda *_: pytest.fail("A seed ran in this process."))
+    hosted = run(**design, model=Scripted(), workers=2)
+    assert learned(hosted) == learned(alone)
+    bills = [[each["lm"] | {"seconds": 0} for each in results.results] for results in (hosted, alone)]
+    assert bills[0] == bills[1]
+    assert bills[0][0]["invalid"] > 0 < bills[0][1]["calls"]
+
+
+@pytest.mark.skipif(cores() < 2, reason="One core gets no workers.")
+@pytest.mark.parametrize(("agent", "sign"), [("dyna-trust", signal.SIGINT), ("planner-offset", signal.SIGKILL)])
+def test_no_worker_outlives_an_interruption(write, agent, sign):
+    """The pipe closes only when the last process that holds it has ended."""
+    write("rules.py", "def step(position, action):\n    return position, 0, False\n")
+    flags = [f"--agent={agent}", "--world=river-swim", "--seeds=64", "--steps=1000000", "--workers=2"]
+    process = subprocess.Popen(
+        [*COMMAND[:6], *flags, *["--set=rules=rules.py"] * (agent == "dyna-trust")],
+        stderr=subprocess.PIPE,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while process.poll() is None and sum(each.num_threads() > 1 for each in psutil.Process(process.pid).children()) < 2:
+        time.sleep(0.1)
+    time.sleep(2)
+    assert process.poll() is None, process.stderr.read()
+    (os.killpg if sign == signal.SIGINT else os.kill)(process.pid, sign)
+    assert b"Traceback" not in process.communicate(timeout=60)[1]
 
 
 @pytest.mark.real_model

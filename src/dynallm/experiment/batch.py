@@ -50,10 +50,11 @@ def run_batch(
     client: Client | None = None,
     progress: Callable[[int], None] = lambda steps: None,
     threads: int = 1,
+    trainer: Callable[..., Asking[Finished]] = train,
 ) -> Batch:
     """Runs seeds in step, so that their questions share the model's passes. One that fails does not stop the rest.
 
-    Between two rounds of questions, `threads` of them advance at once.
+    Between two rounds of questions, `threads` of them advance at once. Each is run by `trainer`.
     """
     meter, started, cancelled = Meter(), time.perf_counter(), threading.Event()
     batch = Batch(usage=meter.usage)
@@ -72,7 +73,7 @@ def run_batch(
 
     def guarded(seed: int) -> Asking[None]:
         try:
-            batch.runs.append((yield from train(condition, seed, meter, report)))
+            batch.runs.append((yield from trainer(condition, seed, meter, report)))
         except Exception as error:
             fail([seed], error)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -15,10 +15,11 @@ from dynallm.experiment.batch import Batch, Failure
 from dynallm.experiment.conditions import Condition
 from dynallm.experiment.false_tables import note_false_tables, without_false_tables
 from dynallm.experiment.folder import register
+from dynallm.experiment.hosts import Hosts
 from dynallm.experiment.models import Models
 from dynallm.experiment.progress import Advance, progress_bars
 from dynallm.experiment.store import Store
-from dynallm.experiment.workers import InStep, Pool, Workers, processes, threads
+from dynallm.experiment.workers import InStep, Pool, Workers, holds_the_gil, processes, python_steps, threads
 
 # While no batch ends, the workers are asked this often whether they have more room.
 POLL_SECONDS = 1
@@ -101,14 +102,16 @@ class Runner:
         if self.cluster:
             yield plain, nullcontext(self.cluster)
         else:
-            yield [job for job in plain if not job.condition.world.connect], threads(self.workers)
-            in_python = [job for job in plain if job.condition.world.connect]
-            steps = sum(job.steps for job in in_python)
+            yield [job for job in plain if not holds_the_gil(job.condition)], threads(self.workers)
+            in_python = [job for job in plain if holds_the_gil(job.condition)]
+            steps = sum(python_steps(job.condition, len(job.seeds)) for job in in_python)
             yield in_python, processes(self.workers, [job.condition for job in in_python], steps)
-        in_step = InStep(
-            lambda each: self.models.client(each.model or {}, self.store.folder), min(self.workers, cores())
-        )
-        yield [job for job in jobs if job.condition.model is not None], nullcontext(in_step)
+        yield [job for job in jobs if job.condition.model is not None], self._in_step()
+
+    @contextmanager
+    def _in_step(self) -> Iterator[InStep]:
+        with closing(Hosts(min(self.workers, cores()))) as hosts:
+            yield InStep(lambda each: self.models.client(each.model or {}, self.store.folder), hosts)
 
 
 def _finished(

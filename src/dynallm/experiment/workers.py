@@ -11,13 +11,18 @@ from typing import Protocol
 
 from dynallm.agents import agent_named
 from dynallm.experiment.batch import Batch, run_batch
+from dynallm.experiment.children import process_pool
 from dynallm.experiment.conditions import Condition
+from dynallm.experiment.hosts import Hosts
+from dynallm.experiment.training import train
 from dynallm.lm.client import Client
 
 # A batch is saved as one transaction. Its size aims at this much time, which a kill can at most undo.
 BATCH_SECONDS = 0.05
-# Below this many steps, starting processes for an environment written in Python costs more than it saves.
+# Below this many steps of an environment written in Python, starting processes costs more than it saves.
 STEPS_WORTH_PROCESSES = 300_000
+# A planner's step counts as so many of those. With fewer pairs than this, it holds the GIL.
+PLANNERS_STEP, PAIRS_WORTH_THREADS = 15, 1500
 SEEDS_IN_STEP = 64
 # The planners that advance in step may take this much memory in all. One takes about this much for a state and action.
 MEMORY_IN_STEP, BYTES_PER_PAIR = 10**9, 2000
@@ -61,15 +66,19 @@ class InStep:
     """This thread, for runs with a model, which keeps every core or a whole cluster busy by itself."""
 
     client: Callable[[Condition], Client]
-    threads: int
+    hosts: Hosts
 
     def submit(self, condition: Condition, seeds: list[int], progress: Progress) -> Future[Batch]:
-        """Runs the seeds to their end. Only planners gain from threads."""
+        """Runs the seeds to their end. Only planners gain from more cores."""
         progress(0)
-        threads = self.threads if agent_named(condition.agent).replans and not condition.world.connect else 1
+        plans = agent_named(condition.agent).replans and not condition.world.connect
+        threads, trainer = min(self.hosts.count, len(seeds)) if plans else 1, train
+        if threads > 1 and holds_the_gil(condition):
+            hosted = python_steps(condition, len(seeds)) > STEPS_WORTH_PROCESSES
+            threads, trainer = (len(seeds), self.hosts.trainer(condition, seeds)) if hosted else (1, train)
         done: Future[Batch] = Future()
         client = self.client(condition)
-        done.set_result(run_batch(condition, seeds, client, progress, threads))
+        done.set_result(run_batch(condition, seeds, client, progress, threads, trainer))
         client.flush()  # A folder holds a run's answers before it holds the run.
         return done
 
@@ -81,8 +90,22 @@ class InStep:
         """Returns as many as fit in memory, since they share the model's passes."""
         if not agent_named(condition.agent).replans:
             return SEEDS_IN_STEP
-        pairs = len(condition.world.briefing.states) * len(condition.world.briefing.actions)
-        return max(1, min(SEEDS_IN_STEP, MEMORY_IN_STEP // (BYTES_PER_PAIR * pairs)))
+        return max(1, min(SEEDS_IN_STEP, MEMORY_IN_STEP // (BYTES_PER_PAIR * _pairs(condition))))
+
+
+def holds_the_gil(condition: Condition) -> bool:
+    """Returns whether a run spends its time in Python, rather than in the compiled loop or in large arrays."""
+    small_plans = agent_named(condition.agent).replans and _pairs(condition) < PAIRS_WORTH_THREADS
+    return bool(condition.world.connect or small_plans)
+
+
+def python_steps(condition: Condition, seeds: int) -> int:
+    """Returns the work of some seeds, in steps of an environment written in Python."""
+    return seeds * condition.design.steps * (PLANNERS_STEP if agent_named(condition.agent).replans else 1)
+
+
+def _pairs(condition: Condition) -> int:
+    return len(condition.world.briefing.states) * len(condition.world.briefing.actions)
 
 
 @contextmanager
@@ -107,7 +130,7 @@ def threads(count: int) -> Iterator[Pool]:
 
 @contextmanager
 def processes(count: int, conditions: Sequence[Condition], steps: int) -> Iterator[Pool]:
-    """Yields a pool for environments written in Python, which would gain nothing from threads, and may not bear them.
+    """Yields a pool for runs that hold the GIL. An environment written in Python may not even bear threads.
 
     It is a single thread unless so many steps are worth processes, and the environments can be sent to them.
     """
@@ -115,10 +138,7 @@ def processes(count: int, conditions: Sequence[Condition], steps: int) -> Iterat
         with threads(1) as pool:
             yield pool
         return
-    # Unlike the standard pool, loky needs no `__main__` guard in the user's script, and can send a lambda.
-    from loky import ProcessPoolExecutor
-
-    executor = ProcessPoolExecutor(count)
+    executor = process_pool(count)
     try:
         yield remote(partial(executor.submit, run_batch), lambda: count)
     finally:
