@@ -34,7 +34,10 @@ def cores() -> int:
 
 def on_all_cores(function: Callable[..., None], items: int, work: int, *arguments: Any) -> None:
     """Calls a kernel as `function(start, end, *arguments)` on parts of a range, in threads if there is enough work."""
-    parts = max(1, min(cores(), work // WORK_PER_THREAD))
+    if work < 2 * WORK_PER_THREAD:
+        function(0, items, *arguments)
+        return
+    parts = min(cores(), work // WORK_PER_THREAD)
     first, *rest = ((items * part // parts, items * (part + 1) // parts) for part in range(parts))
     others = [_threads(os.getpid()).submit(function, *span, *arguments) for span in rest]
     function(*first, *arguments)

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TextIO
@@ -125,6 +126,10 @@ def _in_full(definition: dict[str, Any]) -> dict[str, Any]:
 
 def note_versions(store: Store) -> None:
     """Records the software that writes to this store, beside any that did before."""
-    versions = {"python": platform.python_version(), **{package: metadata.version(package) for package in PACKAGES}}
-    if versions not in (known := store.facts().get("versions", [])):
-        store.note("versions", [*known, versions])
+    if _versions() not in (known := store.facts().get("versions", [])):
+        store.note("versions", [*known, _versions()])
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{package: metadata.version(package) for package in PACKAGES}}

@@ -155,7 +155,7 @@ def _backward_induction(choices: Choices, gamma: float, horizon: int) -> Optimum
         improved, best = greedy(choices, values, gamma)
         # A state whose value has stopped rising keeps its choice: among equals, that is the one that arrives soonest.
         moved = (improved != values) | (chosen < 0)
-        if left > 1 and not moved.all():
+        if left > 1 and (~moved & (best != chosen)).any():
             chain.follow(chosen)
             moved |= chain.backup(values, gamma) < improved
         chosen = np.where(moved, best, chosen)
