@@ -135,6 +135,13 @@ def test_processes_give_what_one_thread_gives(run, monkeypatch):
     assert learned(run(**design, workers=2)) == learned(run(**design, workers=1))
 
 
+def test_a_short_job_leaves_a_users_environment_in_this_process(run, monkeypatch):
+    monkeypatch.setattr(workers, "STEPS_WORTH_PROCESSES", 100)
+    monkeypatch.setattr(workers, "process_pool", lambda _: pytest.fail("Processes were started."))
+    (entry,) = run(world="Blackjack-v1", agent="planner", seeds=2, steps=20, workers=2).results
+    assert entry["environment_steps"] == 40
+
+
 def test_planners_in_other_processes_ask_the_model_in_this_one(run, monkeypatch):
     monkeypatch.setattr(workers, "STEPS_WORTH_PROCESSES", 0)
     monkeypatch.setattr("dynallm.experiment.runner.cores", lambda: 2)

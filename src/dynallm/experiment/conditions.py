@@ -70,8 +70,12 @@ class Condition:
             return self.stored_checkpoints
         briefing = self.world.briefing
         work = self.world.outcomes * briefing.max_steps if self.evaluation == "exact" else 0
-        pairs = len(briefing.states) * len(briefing.actions) * agent_named(self.agent).replans
-        return checkpoints_of(self.design, work, pairs)
+        return checkpoints_of(self.design, work, self.planned_pairs)
+
+    @property
+    def planned_pairs(self) -> int:
+        """The pairs of a state and an action that each plan covers, or 0 for an agent that makes none."""
+        return len(self.world.briefing.states) * len(self.world.briefing.actions) * agent_named(self.agent).replans
 
     @property
     def rollouts(self) -> int:

@@ -19,7 +19,7 @@ from dynallm.experiment.hosts import Hosts
 from dynallm.experiment.models import Models
 from dynallm.experiment.progress import Advance, progress_bars
 from dynallm.experiment.store import Store
-from dynallm.experiment.workers import InStep, Pool, Workers, holds_the_gil, processes, python_steps, threads
+from dynallm.experiment.workers import PLANNERS_STEP, InStep, Pool, Workers, plans_in_python, processes, threads
 
 # While no batch ends, the workers are asked this often whether they have more room.
 POLL_SECONDS = 1
@@ -102,10 +102,16 @@ class Runner:
         if self.cluster:
             yield plain, nullcontext(self.cluster)
         else:
-            yield [job for job in plain if not holds_the_gil(job.condition)], threads(self.workers)
-            in_python = [job for job in plain if holds_the_gil(job.condition)]
-            steps = sum(python_steps(job.condition, len(job.seeds)) for job in in_python)
-            yield in_python, processes(self.workers, [job.condition for job in in_python], steps)
+            on_tables = [job for job in plain if not job.condition.world.connect]
+            yield [job for job in on_tables if not plans_in_python(job.condition)], threads(self.workers)
+            planners = [job for job in on_tables if plans_in_python(job.condition)]
+            # Apart, so that a planner's work never sends a user's environment to other processes.
+            for share, weight in (
+                (planners, PLANNERS_STEP),
+                ([job for job in plain if job.condition.world.connect], 1),
+            ):
+                steps = weight * sum(job.steps for job in share)
+                yield share, processes(self.workers, [job.condition for job in share], steps)
         yield [job for job in jobs if job.condition.model is not None], self._in_step()
 
     @contextmanager

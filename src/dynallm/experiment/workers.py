@@ -9,7 +9,6 @@ from functools import partial
 from pickle import PicklingError
 from typing import Protocol
 
-from dynallm.agents import agent_named
 from dynallm.experiment.batch import Batch, run_batch
 from dynallm.experiment.children import process_pool
 from dynallm.experiment.conditions import Condition
@@ -71,10 +70,10 @@ class InStep:
     def submit(self, condition: Condition, seeds: list[int], progress: Progress) -> Future[Batch]:
         """Runs the seeds to their end. Only planners gain from more cores."""
         progress(0)
-        plans = agent_named(condition.agent).replans and not condition.world.connect
+        plans = condition.planned_pairs and not condition.world.connect
         threads, trainer = min(self.hosts.count, len(seeds)) if plans else 1, train
-        if threads > 1 and holds_the_gil(condition):
-            hosted = python_steps(condition, len(seeds)) > STEPS_WORTH_PROCESSES
+        if threads > 1 and plans_in_python(condition):
+            hosted = PLANNERS_STEP * len(seeds) * condition.design.steps > STEPS_WORTH_PROCESSES
             threads, trainer = (len(seeds), self.hosts.trainer(condition, seeds)) if hosted else (1, train)
         done: Future[Batch] = Future()
         client = self.client(condition)
@@ -88,24 +87,14 @@ class InStep:
 
     def batch_size(self, condition: Condition, seeds: int, seconds_per_seed: float | None) -> int:
         """Returns as many as fit in memory, since they share the model's passes."""
-        if not agent_named(condition.agent).replans:
+        if not condition.planned_pairs:
             return SEEDS_IN_STEP
-        return max(1, min(SEEDS_IN_STEP, MEMORY_IN_STEP // (BYTES_PER_PAIR * _pairs(condition))))
+        return max(1, min(SEEDS_IN_STEP, MEMORY_IN_STEP // (BYTES_PER_PAIR * condition.planned_pairs)))
 
 
-def holds_the_gil(condition: Condition) -> bool:
-    """Returns whether a run spends its time in Python, rather than in the compiled loop or in large arrays."""
-    small_plans = agent_named(condition.agent).replans and _pairs(condition) < PAIRS_WORTH_THREADS
-    return bool(condition.world.connect or small_plans)
-
-
-def python_steps(condition: Condition, seeds: int) -> int:
-    """Returns the work of some seeds, in steps of an environment written in Python."""
-    return seeds * condition.design.steps * (PLANNERS_STEP if agent_named(condition.agent).replans else 1)
-
-
-def _pairs(condition: Condition) -> int:
-    return len(condition.world.briefing.states) * len(condition.world.briefing.actions)
+def plans_in_python(condition: Condition) -> bool:
+    """Returns whether the plans are so small that making them holds the GIL."""
+    return 0 < condition.planned_pairs < PAIRS_WORTH_THREADS
 
 
 @contextmanager
