@@ -13,11 +13,13 @@ from dynallm.compiled import Flags, Floats, Ints, records
 from dynallm.inference import groups
 from dynallm.inference.claims import CREDENCE, untested_reward
 from dynallm.inference.counts import Counts, lower_median, sums
+from dynallm.inference.forest import Forest
 from dynallm.inference.groups import AIMED, STAYED, USUAL, Groups, Target
 from dynallm.inference.linear import LinearHypotheses
 from dynallm.inference.programs import Fit, Program
 from dynallm.inference.space import Space, numbered
 from dynallm.inference.successors import Edges
+from dynallm.inference.trees import Features
 from dynallm.inference.weights import Family, Hypothesis, Weighed, pruned
 
 REWARD, ENDING = range(2)
@@ -28,6 +30,8 @@ ENDING_ERROR = 0.005
 CONTRADICTED = 0.005
 # An ending is mostly a matter of the state reached, whatever the action. That multiplies a hypothesis's prior by this.
 ON_ARRIVAL = 10.0
+# A forest fits whatever was seen, so it needs clear evidence to displace a hypothesis that also speaks of the unseen.
+FOREST = Hypothesis("it follows a decision tree", 0.2)
 
 
 class Signal(NamedTuple):
@@ -51,6 +55,7 @@ class SignalHypotheses:
 
     def __init__(self, space: Space, programs: Sequence[Program]) -> None:
         self._space, self.linear = space, LinearHypotheses(space, programs)
+        self._features = Features.of(space, outcome_known=True)
         state, action = np.divmod(np.arange(space.pairs), space.actions)
         before, after = [0 * action, action], [each.group for each in space.groupings]
         listed = [(Hypothesis("it is the same in every state", 1.0), 1, 0, 0)]
@@ -89,7 +94,7 @@ class SignalHypotheses:
             self._tables.append(table)
             self._families.append(
                 Family(
-                    [each for each, *_ in own] + self.linear.hypotheses * (signal == REWARD),
+                    [each for each, *_ in own] + self.linear.hypotheses * (signal == REWARD) + [FOREST],
                     [each.weights[signal - 2] for each in programs],
                 )
             )
@@ -120,7 +125,7 @@ class SignalHypotheses:
         ):
             family, table = self._families[signal], self._tables[signal]
             if signal == ENDING and not values.any() and not any(each.program.paths.terminated.any() for each in fits):
-                nothing = family.weigh(np.zeros((len(table), actions)), trust, tried)
+                nothing = family.weigh(np.zeros((len(family.hypotheses), actions)), trust, tried)
                 signals.append(Signal(nothing, *np.zeros((3, len(edges.pair)))))
                 continue
             usual, of_others = (each * (signal == REWARD) for each in usual_values(values, counts.action, actions))
@@ -130,10 +135,12 @@ class SignalHypotheses:
             target = Target(values, bases, usual, noise / size**2, np.zeros((2 * self._space.pairs, 2)))
             predicted = np.empty((len(family.hypotheses), len(values)))
             groups.held_out(grouped, counts, target, predicted)
+            forest = Forest(self._features, counts, actions, values, WIDTHS[0] * size)
+            predicted[-1] = forest.held_out
             if signal == REWARD:
                 noises = noise[counts.action] / counts.times
                 lines = self.linear.fit(counts, self.terms(counts, fits), *_line_settings(values, noises, unit))
-                predicted[len(table) :] = lines.held_out
+                predicted[len(table) : -1] = lines.held_out
                 evidence = _reward_evidence(predicted, counts, noises, unit, actions)
             else:
                 evidence = _ending_evidence(predicted, counts, actions)
@@ -147,8 +154,10 @@ class SignalHypotheses:
             groups.predict(
                 grouped, counts, target, weights, edges, first, unseen.of(signal, wanted, usual[action]), out
             )
-            if (share := weights[len(table) :].sum(axis=0)).any():
-                (total, variance), own = self.linear.predict(lines, weights[len(table) :], fits, edges), share[action]
+            if weights[-1].any():
+                out += weights[-1, action] * forest.predict(edges, usual[action])
+            if (linear := weights[len(table) : -1]).any():
+                (total, variance), own = self.linear.predict(lines, linear, fits, edges), linear.sum(axis=0)[action]
                 out[0] += total
                 out[1] += (total - own * usual[action]) ** 2 / own.clip(1e-300) + variance[edges.pair]
                 out[2] += own / (1 + np.bincount(counts.action, minlength=actions))[action]

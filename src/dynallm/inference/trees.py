@@ -1,132 +1,200 @@
-"""What an action did in a log, as small decision trees that a person can read (as in Hester and Stone 2013)."""
+"""Regression trees over transitions. They find thresholds, and conditions on more variables than a grouping has.
 
-from collections.abc import Callable, Iterator
+A tree is grown greedily, and pruned to the splits that pay for their description (Quinlan and Rivest 1989).
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
-from dynallm.compiled import Flags, Floats, Ints
-from dynallm.inference.counts import Counts, sums
+from dynallm.compiled import Floats, Ints, Records, inlined, inner, kernel, records
 from dynallm.inference.space import Space
 
-MAX_DEPTH, MAX_TESTS, MAX_OUTCOMES = 3, 32, 12
-# The prior weight of each outcome in a leaf, and the log odds that a split needs beyond the number of its rivals.
-PRIOR, MIN_EVIDENCE = 0.1, 2.0
+MAX_NODES = 127
+# A longer log is thinned, since a tree of that size gains little from more.
+MAX_ROWS = 1000
+# Before any data, a split is so many times likelier to test the action than any one variable.
+ACTION_PRIOR = 4.0
+
+_NODE = np.dtype(
+    [(name, np.int64) for name in ("start", "end", "left", "feature", "cut")]
+    + [(name, float) for name in ("count", "mean", "evidence", "prior")]
+)
 
 
-class Test(NamedTuple):
-    """Whether a range's code is at most some code, or a label's equal to it. The next state's variables come second."""
-
-    variable: int
-    code: int
-    holds: bool
-
-
-class Leaf(NamedTuple):
-    """The tests that lead to it, and the sums of its steps' statistics."""
-
-    tests: tuple[Test, ...]
-    totals: Floats
-
-
-class Outcomes(NamedTuple):
-    """What became of one variable in a leaf.
+class Features(NamedTuple):
+    """What a split may test.
 
     Attributes:
-        tests: The tests that lead there.
-        relative: Whether an outcome is a change. For a label it is then the new code plus 1, or 0 if it is kept.
-        outcomes: The outcomes that are commonest in the whole tree.
-        totals: The steps that had each of them, and last those that had any other.
+        table: Each feature is `offset`, plus the action and the code of one `variable` before and after the step,
+            times `action`, `before` and `after`. One that is `ordered` is held against a threshold, and any other is
+            tested for one value.
+        prior: Each one's log prior probability.
+        codes: The states' codes.
+        size: All features are less than this.
     """
 
-    tests: tuple[Test, ...]
-    relative: bool
-    outcomes: Ints
-    totals: Floats
+    table: Records
+    prior: Floats
+    codes: Ints
+    size: int
+
+    @classmethod
+    def of(cls, space: Space, outcome_known: bool) -> Features:
+        """Lists the action and the variables and, if the next state is known, their new values and changes."""
+        rows, size = [(0, 0, 1, 0, 0, False)], space.actions
+        for index, variable in enumerate(space.briefing.variables):
+            top, size = len(variable.values) - 1, max(size, 2 * len(variable.values))
+            rows += [(index, 0, 0, 1, 0, variable.is_range)]
+            rows += [(index, 0, 0, 0, 1, variable.is_range)] * outcome_known
+            rows += [(index, top, 0, -1, 1, True)] * (outcome_known and variable.is_range)
+        names = "variable", "offset", "action", "before", "after"
+        table = records(len(rows), **dict.fromkeys(names, np.int64), ordered=bool)
+        table[:] = rows
+        weights = np.where(table["action"], ACTION_PRIOR, 1.0)
+        return cls(table, np.log(weights / weights.sum()), space.codes, size)
 
 
-def variable_leaves(space: Space, counts: Counts, action: int, variable: int) -> list[Outcomes]:
-    """Each leaf describes a variable by its changes or by its new values, whichever explains the log better."""
-    rows = np.flatnonzero((counts.action == action) & (counts.ending < 1))
-    codes, new = space.codes[counts.pair[rows] // space.actions], space.codes[counts.next_state[rows], variable]
-    old, size = codes[:, variable], len(space.briefing.variables[variable].values)
-    change = new - old if space.briefing.variables[variable].is_range else (new + 1) * (new != old)
-    commonest, marks = [], []
-    for outcome in (new, change):
-        values, kind = np.unique(outcome, return_inverse=True)
-        order = np.argsort(-sums(kind, counts.times[rows], len(values)), kind="stable")
-        commonest.append(values[order[:MAX_OUTCOMES]])
-        marks.append(np.eye(MAX_OUTCOMES + 1)[np.argsort(order)[kind].clip(max=MAX_OUTCOMES)])
+class Transitions(NamedTuple):
+    """Steps that were seen, or that are to be predicted."""
 
-    def of_both(totals: Floats) -> Floats:
-        both = totals.reshape(*totals.shape[:-1], 2, -1)
-        return np.asarray(_categorical(both) - both[..., -1] * np.log(size))
-
-    leaves, statistics = [], np.hstack(marks) * counts.times[rows, None]
-    for tests, totals in _grown(space, codes, statistics, lambda each: of_both(each).max(axis=-1), ()):
-        relative = int(np.diff(of_both(totals))[0] >= -1e-9)
-        leaves.append(Outcomes(tests, bool(relative), commonest[relative], totals.reshape(2, -1)[relative]))
-    return leaves
+    state: Ints
+    action: Ints
+    next_state: Ints
 
 
-def reward_leaves(space: Space, counts: Counts, action: int) -> list[Leaf]:
-    """A leaf's totals are its steps, their mean reward, and its deviation."""
-    rows = np.flatnonzero(counts.action == action)
-    times, centre, scale = counts.times[rows], counts.reward[rows].mean(), np.ptp(counts.reward) or 1.0
-    reward = (counts.reward[rows] - centre) / scale
-    statistics = np.column_stack([times, times * reward, times * reward**2 + counts.scatter[rows] / scale**2])
-    leaves = []
-    codes = space.codes[counts.pair[rows] // space.actions]
-    if not counts.ending[rows].any():  # A step that ends the episode need not say where it led.
-        codes = np.hstack([codes, space.codes[counts.next_state[rows]]])
-    for tests, (steps, total, squares) in _grown(space, codes, statistics, _normal, ()):
-        deviation = np.sqrt(max(squares / steps - (total / steps) ** 2, 0)).round(6)
-        leaves.append(Leaf(tests, np.array([steps, centre + scale * total / steps, scale * deviation])))
-    return leaves
+@inlined
+def _code(features: Features, feature: int, steps: Transitions, row: int) -> int:
+    each = features.table[feature]
+    before, after = features.codes[steps.state[row], each.variable], features.codes[steps.next_state[row], each.variable]
+    return int(each.offset + each.action * steps.action[row] + each.before * before + each.after * after)
 
 
-def ending_leaves(space: Space, counts: Counts, action: int) -> list[Leaf]:
-    """A leaf's totals are the steps that ended the episode, and those that did not."""
-    rows = np.flatnonzero(counts.action == action)
-    statistics = counts.times[rows, None] * np.column_stack([counts.ending[rows], 1 - counts.ending[rows]])
-    return list(_grown(space, space.codes[counts.pair[rows] // space.actions], statistics, _categorical, ()))
+@inlined
+def _goes_right(features: Features, node: Records, steps: Transitions, row: int) -> bool:
+    code = _code(features, node.feature, steps, row)
+    return bool(code > node.cut if features.table[node.feature].ordered else code != node.cut)
 
 
-def _categorical(totals: Floats) -> Floats:
-    """The Dirichlet-multinomial log evidence."""
-    mass = PRIOR * totals.shape[-1]
-    own = (gammaln(totals + PRIOR) - gammaln(PRIOR)).sum(axis=-1)
-    return np.asarray(own + gammaln(mass) - gammaln(mass + totals.sum(axis=-1)))
+@inner
+def _evidence(count: float, total: float, squares: float, floor: float) -> float:
+    """Schwarz's criterion for a normal leaf with its own mean and variance, on values whose deviation is about 1."""
+    if count <= 1:
+        return 0.0
+    variance = max(squares - total * total / count, 0.0) / (count - 1) + floor
+    return -(count - 1) * (math.log(variance) + 1) / 2 - math.log(count)
 
 
-def _normal(totals: Floats) -> Floats:
-    """The log evidence of a normal distribution, by Schwarz's criterion, with a prior of one step on its variance."""
-    steps, total, squares = totals[..., 0].clip(1), totals[..., 1], totals[..., 2]
-    variance = ((squares - total**2 / steps).clip(0) + PRIOR**2) / steps
-    return np.asarray(-steps * np.log(variance) / 2 - np.log(steps))
+@kernel
+def _grow(
+    features: Features,
+    steps: Transitions,
+    moments: Floats,
+    floor: float,
+    gap: float,
+    rows: Ints,
+    bins: Floats,
+    nodes: Records,
+) -> None:
+    nodes[0].end, index, used = len(rows), 0, 1
+    while index < used:
+        node, index = nodes[index], index + 1
+        count = total = squares = 0.0
+        for place in range(node.start, node.end):
+            row = rows[place]
+            count, total, squares = count + moments[row, 0], total + moments[row, 1], squares + moments[row, 2]
+        node.count, node.mean, node.evidence = count, total / max(count, 1.0), _evidence(count, total, squares, floor)
+        mixed, best = squares - total * node.mean > floor * count and used + 2 <= len(nodes), -np.inf
+        for feature in range(len(features.table) if mixed else 0):
+            low, high, distinct, ordered = features.size, 0, 0, features.table[feature].ordered
+            for place in range(node.start, node.end):
+                code = _code(features, feature, steps, rows[place])
+                low, high, distinct = min(low, code), max(high, code), distinct + (bins[code, 0] == 0)
+                for power in range(3):
+                    bins[code, power] += moments[rows[place], power]
+            prior, last = features.prior[feature] - math.log(max(distinct - 1, 1)), low
+            some = some_total = some_squares = 0.0
+            for code in range(low, high + 1):
+                if not bins[code, 0]:
+                    continue
+                if not ordered:
+                    some, some_total, some_squares = bins[code, 0], bins[code, 1], bins[code, 2]
+                if 0 < some < count:
+                    score = prior + _evidence(some, some_total, some_squares, floor)
+                    score += _evidence(count - some, total - some_total, squares - some_squares, floor)
+                    if score > best:
+                        best, node.feature, node.prior = score, feature, prior
+                        node.cut = last + int(gap * (code - last)) if ordered else code
+                some, some_total = some + bins[code, 0], some_total + bins[code, 1]
+                some_squares, last = some_squares + bins[code, 2], code
+                bins[code, 0] = bins[code, 1] = bins[code, 2] = 0.0
+        if best > -np.inf:
+            middle = node.start
+            for place in range(node.start, node.end):
+                if not _goes_right(features, node, steps, rows[place]):
+                    rows[place], rows[middle], middle = rows[middle], rows[place], middle + 1
+            nodes[used].start, nodes[used].end = node.start, middle
+            nodes[used + 1].start, nodes[used + 1].end = middle, node.end
+            node.left, used = used, used + 2
+    for index in range(used - 1, -1, -1):
+        node = nodes[index]
+        split = node.prior + nodes[node.left].evidence + nodes[node.left + 1].evidence
+        if node.left and split > node.evidence:
+            node.evidence = split
+        else:
+            node.left = 0
 
 
-def _grown(
-    space: Space, codes: Ints, statistics: Floats, evidence: Callable[[Floats], Floats], tests: tuple[Test, ...]
-) -> Iterator[Leaf]:
-    totals, rivals = statistics.sum(axis=0), list[tuple[float, int, int]]()
-    variables = (2 * space.briefing.variables)[: codes.shape[1]]
-    # One level deeper, a range may only be narrowed, which makes no rule longer.
-    narrowed = {each.variable for each in tests if len(tests) == MAX_DEPTH}
-    for column in range(len(variables)) if len(tests) < MAX_DEPTH else sorted(narrowed):
-        variable = variables[column]
-        values, value = np.unique(codes[:, column], return_inverse=True)
-        if len(values) > 1 and (variable.is_range or len(variable.values) <= MAX_TESTS):
-            table = np.column_stack([sums(value, each, len(values)) for each in statistics.T])
-            table = table.cumsum(axis=0)[:-1] if variable.is_range else table
-            gains = evidence(table) + evidence(totals - table) - evidence(totals)
-            rivals += [(gain, column, code) for gain, code in zip(gains.tolist(), values.tolist(), strict=False)]
-    gain, column, code = max(rivals, key=lambda each: round(each[0], 6), default=(0.0, 0, 0))
-    if gain <= MIN_EVIDENCE + np.log(1 + len(rivals)):
-        yield Leaf(tests, totals)
-        return
-    holds: Flags = codes[:, column] <= code if variables[column].is_range else codes[:, column] == code
-    for side in (True, False):
-        kept = holds == side
-        yield from _grown(space, codes[kept], statistics[kept], evidence, (*tests, Test(column, code, side)))
+@kernel
+def _descend(features: Features, nodes: Records, steps: Transitions, leaves: Ints) -> None:
+    for row in range(len(leaves)):
+        index = 0
+        while nodes[index].left:
+            index = nodes[index].left + _goes_right(features, nodes[index], steps, row)
+        leaves[row] = index
+
+
+class Tree:
+    """A tree that is fitted to some steps.
+
+    Args:
+        features: What it may test.
+        steps: The data.
+        weights: How often each step counts, in whole numbers.
+        values: What it is to predict.
+        tolerance: Differences below this are not worth a split.
+        gap: Where a threshold lies between the two values that it was seen to part, from 0 to 1.
+
+    Attributes:
+        means: Each node's mean value.
+        counts: The weight of the steps behind it.
+    """
+
+    def __init__(
+        self, features: Features, steps: Transitions, weights: Floats, values: Floats, tolerance: float, gap: float = 0.5
+    ) -> None:
+        rows = np.flatnonzero(weights)
+        if len(rows) > MAX_ROWS:
+            rows = np.random.default_rng(0).choice(rows, MAX_ROWS, replace=False)
+        centre = values.sum() / max(len(values), 1)
+        values = values - centre
+        scale = max(math.sqrt(values @ values / max(len(values), 1)), tolerance)
+        moments = np.vander(values / scale, 3, increasing=True) * weights[:, None]
+        self._features, self._nodes = features, np.zeros(MAX_NODES, _NODE)
+        bins = np.zeros((features.size, 3))
+        _grow(features, steps, moments, (tolerance / scale) ** 2, gap, rows, bins, self._nodes)
+        self.means, self.counts = centre + scale * self._nodes["mean"], self._nodes["count"]
+
+    def leaves(self, steps: Transitions) -> Ints:
+        """Returns the node in which each step ends up."""
+        leaves = np.empty(len(steps.state), np.int64)
+        _descend(self._features, self._nodes, steps, leaves)
+        return leaves
+
+    def log_priors(self) -> Floats:
+        """Returns, for each node, one step's share in the log prior probability of the splits above it."""
+        shares, left = np.zeros(MAX_NODES), self._nodes["left"]
+        for index in np.flatnonzero(left).tolist():
+            shares[left[index] : left[index] + 2] = shares[index] + self._nodes["prior"][index] / self.counts[index]
+        return shares

@@ -6,15 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynallm.compiled import Flags, Ints, records
+from dynallm.compiled import Flags, Floats, Ints, records
 from dynallm.inference import restaurant
-from dynallm.inference.counts import Counts
+from dynallm.inference.counts import Counts, sums
 from dynallm.inference.programs import Fit, Program
 from dynallm.inference.restaurant import CHANGE, CONCENTRATION_PRIOR, KEPT_OR_VALUE, VALUE, Marginals, Part, Tables
 from dynallm.inference.space import Space, numbered
+from dynallm.inference.trees import Features, Transitions, Tree
 from dynallm.inference.weights import Family, Hypothesis, Weighed, pruned
 
 MAX_VALUES_PREDICTED = 32
+TREE = Hypothesis("it follows a decision tree", 0.3)
+# A leaf whose outcomes deviate by less than this is not split.
+TOLERANCE = 0.15
 
 
 class Forecast(NamedTuple):
@@ -42,6 +46,7 @@ class VariableHypotheses:
         self._state, self._action = state, action = np.divmod(np.arange(space.pairs), space.actions)
         self._shared = [self._kept(each.group[state]) for each in space.groupings]
         self._apart = [self._kept(each.group[state] * space.actions + action) for each in space.groupings]
+        self._features = Features.of(space, outcome_known=False)
         origins = [[value] for value in space.codes.T]
         listed = [
             [*self._pooled(index), *self._flows(index, own), *self._written(index, programs)]
@@ -58,7 +63,8 @@ class VariableHypotheses:
             self._parts.append(
                 Part(table, partitions, np.array(origins[index]), len(variable.values), first, predicted)
             )
-            self._families.append(Family([each.hypothesis for each in own], [each.weights[index] for each in programs]))
+            hypotheses = [each.hypothesis for each in own] + [TREE]
+            self._families.append(Family(hypotheses, [each.weights[index] for each in programs]))
 
     def _kept(self, partition: Ints) -> int:
         self._partitions.append(partition.astype(np.int32))
@@ -116,25 +122,42 @@ class VariableHypotheses:
         """A group's outcomes are drawn around its action's, and those around all actions'."""
         return self._shared[0] if context == self._apart[0] else self._apart[0]
 
+    def _grown(self, index: int, counts: Counts) -> tuple[Part, Floats]:
+        """The change depends on the leaf of a tree that is fitted to it. Also returns each action's share of its prior."""
+        space, part, is_range = self._space, self._parts[index], self._space.briefing.variables[index].is_range
+        steps = Transitions(counts.pair // space.actions, counts.action, counts.next_state)
+        old, new = part.origins[0, steps.state], part.origins[0, steps.next_state]
+        changes = new - old if is_range else (new != old) * (new + 1)
+        tree = Tree(self._features, steps, counts.lent, changes.astype(float), TOLERANCE)
+        partitions = np.zeros((2, space.pairs), np.int32)
+        partitions[0] = tree.leaves(Transitions(self._state, self._action, self._state))
+        row = np.array([(0, 1, CHANGE if is_range else KEPT_OR_VALUE, 0, -1)], part.hypotheses.dtype)
+        share = counts.lent * tree.log_priors()[partitions[0, counts.pair]] * tree.counts[0] / max(counts.lent.sum(), 1)
+        return part._replace(hypotheses=row, partitions=partitions), sums(counts.action, share, space.actions)
+
     def forecasts(self, counts: Counts, fits: Sequence[Fit], trust: float, tried: Flags) -> list[Forecast]:
         """Weighs each variable's hypotheses by their marginal likelihood, and averages their predictions."""
         probability = np.concatenate([np.empty(0), *(each.probability for each in fits)])
         tables, forecasts = Tables.empty(self._space.pairs, len(counts.pair)), []
-        for part, family in zip(self._parts, self._families, strict=True):
+        for index, (part, family) in enumerate(zip(self._parts, self._families, strict=True)):
+            grown, log_prior = self._grown(index, counts)
+            parts = (part, slice(-1)), (grown, slice(-1, None))
             # A change near an end of the range may have been clipped, so it is counted last, when the others are known.
             value = part.origins[0, counts.pair // len(tried)]
             order = np.argsort(np.abs(2 * value - part.size + 1), kind="stable")
-            order, shape = order[counts.lent[order] > 0], (len(part.hypotheses), len(tried))
+            order, shape = order[counts.lent[order] > 0], (len(family.hypotheses), len(tried))
             odds = np.zeros((*shape, CONCENTRATION_PRIOR.shape[1], 2))
             odds[..., 0] = CONCENTRATION_PRIOR[(family.programs >= 0).astype(int), None]
-            restaurant.infer(
-                part, probability, counts, order, tables, odds, np.ones(shape), np.ones((*shape, 1)), _NONE
-            )
+            odds[-1, ..., 1], every = log_prior[:, None], np.ones(shape)
+            for each, own in parts:
+                restaurant.infer(each, probability, counts, order, tables, odds[own], every[own], np.ones((*shape, 1)), _NONE)
             logs = np.log(odds[..., 0]) + odds[..., 1]
             evidence = reduce(np.logaddexp, logs.T).T
             weighed, levels = family.weigh(evidence, trust, tried), np.exp(logs - evidence[..., None])
             marginals = _blank(self._space.pairs, min(part.size, MAX_VALUES_PREDICTED))
-            restaurant.infer(part, probability, counts, order, tables, odds, pruned(weighed.weights), levels, marginals)
+            kept = pruned(weighed.weights)
+            for each, own in parts:
+                restaurant.infer(each, probability, counts, order, tables, odds[own], kept[own], levels[own], marginals)
             forecasts.append(Forecast(weighed, marginals))
         return forecasts
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dynallm.inference import trees
 from dynallm.inference.disagreement import disagreements
 from dynallm.inference.posterior import Posterior
-from dynallm.report.study import words
+from dynallm.report.study import cases, words
 from dynallm.study.view import View
 
 MAX_ACTIONS, MAX_VARIABLES, MAX_DISAGREEMENTS, MAX_PROGRAMS = 12, 12, 20, 8
@@ -57,19 +56,19 @@ def _parts(view: View, posterior: Posterior, action: int, likeliest: dict[str, A
     parts = []
 
     def add(name: str, leaves: list[Any], text: Callable[[Any], str], steps: Callable[[Any], float] = sum) -> None:
-        cases = [(words.condition(problem, each.tests), text(each), round(steps(each.totals))) for each in leaves]
+        listed = [(words.condition(problem, each.tests), text(each), round(steps(each.totals))) for each in leaves]
         weighed = likeliest.get(name, {}).get(problem.briefing.actions[action])
-        parts.append({"name": name, "cases": cases, "weighed": weighed})
+        parts.append({"name": name, "cases": listed, "weighed": weighed})
 
     goes_on = (counts.ending[counts.action == action] < 1).any()
     for column, variable in enumerate(problem.variables[: MAX_VARIABLES * goes_on]):
-        if variable.is_range or len(variable.values) <= trees.MAX_TESTS:
-            leaves = trees.variable_leaves(space, counts, action, column)
+        if variable.is_range or len(variable.values) <= cases.MAX_TESTS:
+            leaves = cases.variable_leaves(space, counts, action, column)
             if sum(each.totals[-1] for each in leaves) < sum(each.totals.sum() for each in leaves) / 2:
                 add(variable.name, leaves, partial(words.outcomes, problem, column))
-    add("reward", trees.reward_leaves(space, counts, action), words.reward_text, lambda totals: totals[0])
+    add("reward", cases.reward_leaves(space, counts, action), words.reward_text, lambda totals: totals[0])
     if counts.ending.any():
-        add("ending", trees.ending_leaves(space, counts, action), words.ending_text)
+        add("ending", cases.ending_leaves(space, counts, action), words.ending_text)
     return parts
 
 
