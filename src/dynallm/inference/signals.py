@@ -209,16 +209,18 @@ def _differs_within_a_pair(values: Floats, counts: Counts, noise: Floats) -> boo
 
 
 def _given_success(reward: Floats, success: Floats, counts: Counts, failed: Flags, unit: float) -> Floats:
-    """Where successes have always paid a prize and nothing else has, a likely success pays one, and no other step does.
+    """Where only successes have paid a prize, no other step pays one. Where all of them have, a likely success does.
 
-    Predicted apart from the ending, a prize would seem to pay again and again, or only for the action that won it.
+    Predicted apart from the ending, a prize would seem to pay again and again, or only for the action that won it. So a
+    predicted prize is paid with the chance of success.
     """
     prizes, going = counts.reward[(counts.ending > 0) & ~failed], counts.reward[counts.ending == 0]
-    if not (len(prizes) and len(going) and prizes.min() > going.max() + unit):
+    if not (len(prizes) and len(going) and prizes.max() > going.max() + unit):
         return reward
     success, otherwise = success.clip(0, 1), reward.clip(max=going.max())
-    least = otherwise + success * (prizes.min() - otherwise) * ((success > 0.5) & (reward >= going.min() - unit))
-    return np.asarray(reward.clip(least, going.max() + success * (reward.clip(prizes.max()) - going.max())))
+    likely = (success > 0.5) & (reward >= going.min() - unit) & (prizes.min() > going.max() + unit)
+    least = otherwise + success * (prizes.min() - otherwise) * likely
+    return np.asarray(reward.clip(least, going.max() + success * (reward.clip(prizes.min()) - going.max())))
 
 
 def usual_values(values: Floats, action: Ints, actions: int) -> tuple[Floats, Floats]:

@@ -67,7 +67,10 @@ class Transitions(NamedTuple):
 @inlined
 def _code(features: Features, feature: int, steps: Transitions, row: int) -> int:
     each = features.table[feature]
-    before, after = features.codes[steps.state[row], each.variable], features.codes[steps.next_state[row], each.variable]
+    before, after = (
+        features.codes[steps.state[row], each.variable],
+        features.codes[steps.next_state[row], each.variable],
+    )
     return int(each.offset + each.action * steps.action[row] + each.before * before + each.after * after)
 
 
@@ -129,7 +132,7 @@ def _grow(
                 some, some_total = some + bins[code, 0], some_total + bins[code, 1]
                 some_squares, last = some_squares + bins[code, 2], code
                 bins[code, 0] = bins[code, 1] = bins[code, 2] = 0.0
-        if best > -np.inf:
+        if best - node.prior > node.evidence:  # A split that does not yet pay its prior may lead to some that do.
             middle = node.start
             for place in range(node.start, node.end):
                 if not _goes_right(features, node, steps, rows[place]):
@@ -172,7 +175,13 @@ class Tree:
     """
 
     def __init__(
-        self, features: Features, steps: Transitions, weights: Floats, values: Floats, tolerance: float, gap: float = 0.5
+        self,
+        features: Features,
+        steps: Transitions,
+        weights: Floats,
+        values: Floats,
+        tolerance: float,
+        gap: float = 0.5,
     ) -> None:
         rows = np.flatnonzero(weights)
         if len(rows) > MAX_ROWS:

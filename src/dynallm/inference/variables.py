@@ -150,7 +150,9 @@ class VariableHypotheses:
             odds[..., 0] = CONCENTRATION_PRIOR[(family.programs >= 0).astype(int), None]
             odds[-1, ..., 1], every = log_prior[:, None], np.ones(shape)
             for each, own in parts:
-                restaurant.infer(each, probability, counts, order, tables, odds[own], every[own], np.ones((*shape, 1)), _NONE)
+                restaurant.infer(
+                    each, probability, counts, order, tables, odds[own], every[own], np.ones((*shape, 1)), _NONE
+                )
             logs = np.log(odds[..., 0]) + odds[..., 1]
             evidence = reduce(np.logaddexp, logs.T).T
             weighed, levels = family.weigh(evidence, trust, tried), np.exp(logs - evidence[..., None])

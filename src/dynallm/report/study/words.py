@@ -4,8 +4,8 @@ import numpy as np
 
 from dynallm.inference.counts import Counts
 from dynallm.inference.disagreement import Disagreement
-from dynallm.report.study.cases import Leaf, Outcomes, Test
 from dynallm.report.numbers import rounded_like
+from dynallm.report.study.cases import Leaf, Outcomes, Test
 from dynallm.study.answers import counted
 from dynallm.study.problem import Problem
 
