@@ -1,47 +1,36 @@
 """The posterior against closed forms, and what its hypotheses carry over to pairs that were never tried."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from support import counting
+from support.counting import forecast
 
 from dynallm import load_world
-from dynallm.compiled import kernel
 from dynallm.inference import exceptions, restaurant
-from dynallm.inference.counts import Counts, unit_of
+from dynallm.inference.counts import unit_of
 from dynallm.inference.criticism import every_other_pair
+from dynallm.inference.endings import Endings
 from dynallm.inference.linear import ridge
 from dynallm.inference.posterior import Hypotheses, Posterior
 from dynallm.inference.programs import Program
 from dynallm.inference.space import space_of
 from dynallm.inference.weights import weigh
-from dynallm.learning.experience import Experience, record
-from dynallm.learning.learner import Transition
 from dynallm.worlds import Briefing, Variable
 from dynallm.worlds.simulation import paths_of
 
 LINE = Briefing("", ["a", "b"], [*map(str, range(12))], 0.9, 50, (Variable("x", range(12)),), np.arange(12)[:, None])
-count_step = kernel(record)
-
-
-def counted(steps, briefing=LINE):
-    experience = Experience.blank(len(briefing.states), len(briefing.actions), len(steps))
-    for state, action, reward, following, *ended in steps:
-        count_step(experience, Transition(state, action, float(reward), following, bool(ended and ended[0])))
-    return Counts.of(experience)
+counted = partial(counting.counted, briefing=LINE)
 
 
 def posterior(steps, *bodies, pooled=True, briefing=LINE, trust=0.8):
     space = space_of(briefing)
     programs = [Program(paths_of(f"def step(x, action):\n    {body}", briefing), space) for body in bodies]
-    return Posterior(Hypotheses(space, pooled, programs), counted(steps, briefing), trust)
-
-
-def forecast(found, state, action):
-    model, pair = found.prediction.model, state * found.hypotheses.space.actions + action
-    own = slice(*model.first[pair : pair + 2])
-    return dict(zip(model.next_state[own], model.probability[own], strict=True)), model.by_pair(model.reward)[pair]
+    return Posterior(Hypotheses(space, pooled, programs), counted(steps, briefing=briefing), trust)
 
 
 def test_weights_follow_bayes_rule():
@@ -236,6 +225,13 @@ def test_a_prize_that_came_with_an_ending_is_not_expected_without_one():
     ending, reward = (model.by_pair(each)[2 * 3 + 1] for each in (model.ending, model.reward))
     assert ending < 0.5
     assert reward <= -1 + 50 * ending + 1e-9
+
+
+def test_a_prize_cannot_repeat_even_if_some_endings_pay_next_to_nothing():
+    """Tried until it succeeds, a step that is predicted to pay 19 pays that once, and -1 for each other try."""
+    endings = Endings.of(counted([(0, 0, -1, 1), (0, 1, -0.5, 0, True), (11, 1, 49, 11, True)]), unit=1.0)
+    paid = endings.given_success(np.array([19.0, 19.0, 19.0, -7.0]), success=np.array([0, 0.25, 1, 0.25]))
+    assert paid == pytest.approx([-1, 4, 19, -7])
 
 
 def test_a_prize_for_matching_labels_carries_over_to_other_labels_and_actions():

@@ -1,4 +1,4 @@
-"""Counts from a list of steps."""
+"""Counts from a list of steps, and what a posterior makes of them."""
 
 from dynallm.compiled import kernel
 from dynallm.inference.counts import Counts
@@ -15,3 +15,9 @@ def counted(steps, briefing):
             experience, Transition(int(state), int(action), float(reward), int(following), bool(ended and ended[0]))
         )
     return Counts.of(experience)
+
+
+def forecast(found, state, action):
+    model, pair = found.prediction.model, state * found.hypotheses.space.actions + action
+    own = slice(*model.first[pair : pair + 2])
+    return dict(zip(model.next_state[own], model.probability[own], strict=True)), model.by_pair(model.reward)[pair]

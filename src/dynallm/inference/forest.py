@@ -1,4 +1,4 @@
-"""The hypothesis that a number follows from a few tests on the step: a forest, as in TEXPLORE (Hester and Stone 2013)."""
+"""The hypothesis that a number follows from a few tests on the step, as in TEXPLORE (Hester and Stone 2013)."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Forest:
             np.copyto(self.held_out, tree.means[tree.leaves(steps)], where=fold == number)
 
     def predict(self, edges: Edges, usual: Floats) -> Floats:
-        """Returns for each edge the mean prediction, its mean square around `usual`, and one over one more than its data."""
+        """Returns each edge's mean prediction, its mean square around `usual`, and one over one more than its data."""
         steps, out = Transitions(*np.divmod(edges.pair, self._actions), edges.next_state), np.zeros((3, len(usual)))
         for tree in self._trees:
             leaves = tree.leaves(steps)

@@ -13,6 +13,7 @@ from dynallm.compiled import Flags, Floats, Ints, records
 from dynallm.inference import groups
 from dynallm.inference.claims import CREDENCE, untested_reward
 from dynallm.inference.counts import Counts, lower_median, sums
+from dynallm.inference.endings import Endings
 from dynallm.inference.forest import Forest
 from dynallm.inference.groups import AIMED, STAYED, USUAL, Groups, Target
 from dynallm.inference.linear import LinearHypotheses
@@ -112,22 +113,16 @@ class SignalHypotheses:
         first: Ints,
     ) -> tuple[Signal, Signal]:
         """Returns the reward and the ending of some edges, which are sorted by pair and start at `first`."""
-        actions = self._space.actions
-        tried = np.bincount(counts.action, minlength=actions) > 0
+        actions, endings = self._space.actions, Endings.of(counts, unit)
         seen, unseen = _Bases(fits, counts.pair, counts.next_state), _Bases(fits, edges.pair, edges.next_state)
-        signals = []
-        failed = (counts.ending > 0) & (counts.reward < counts.reward[counts.ending == 0].min(initial=np.inf) - unit)
-        failed &= counts.reward < (ordinary := lower_median(counts.reward))
-        endings = [counts.ending, *[counts.ending * ~failed] * bool(failed.any())]
-        for signal, values, scatter, size in (
-            (REWARD, counts.reward, counts.scatter, unit),
-            *((ENDING, each, counts.times * each * (1 - each), 1.0) for each in endings),
-        ):
+        tried, action = np.bincount(counts.action, minlength=actions) > 0, edges.pair % actions
+
+        def forecast(signal: int, values: Floats, scatter: Floats, size: float) -> Signal:
+            nonlocal record
             family, table = self._families[signal], self._tables[signal]
             if signal == ENDING and not values.any() and not any(each.program.paths.terminated.any() for each in fits):
                 nothing = family.weigh(np.zeros((len(family.hypotheses), actions)), trust, tried)
-                signals.append(Signal(nothing, *np.zeros((3, len(edges.pair)))))
-                continue
+                return Signal(nothing, *np.zeros((3, len(edges.pair))))
             usual, of_others = (each * (signal == REWARD) for each in usual_values(values, counts.action, actions))
             noise = noise_of(counts, scatter, actions)
             grouped = Groups(table, self._before, self._after, aimed)
@@ -150,7 +145,7 @@ class SignalHypotheses:
             record = (record + weighed.of_programs(len(fits)).mean(axis=1)) / 2
             weights, out = pruned(weighed.weights), np.zeros((3, len(edges.pair)))
             wanted = set(family.programs[: len(table)][weights[: len(table)].any(axis=1)].tolist()) - {-1}
-            action, bases[USUAL] = edges.pair % actions, usual[counts.action]
+            bases[USUAL] = usual[counts.action]
             groups.predict(
                 grouped, counts, target, weights, edges, first, unseen.of(signal, wanted, usual[action]), out
             )
@@ -161,17 +156,20 @@ class SignalHypotheses:
                 out[0] += total
                 out[1] += (total - own * usual[action]) ** 2 / own.clip(1e-300) + variance[edges.pair]
                 out[2] += own / (1 + np.bincount(counts.action, minlength=actions))[action]
-            signals.append(Signal(weighed, out[0], (out[1] - (out[0] - usual[action]) ** 2).clip(0), out[2]))
-        reward, ending, *without_failures = signals
-        for others in without_failures:
-            # A failure ends the episode at a price. Predicted apart from it, the ending would look like a free way out.
-            paid_for = (ordinary - reward.mean) / (ordinary - counts.reward[failed].max())
-            most = np.where(reward.mean > ordinary + unit, 1, others.mean.clip(0) + 2 * paid_for.clip(0))
-            ending = ending._replace(mean=np.minimum(ending.mean, most))
+            return Signal(weighed, out[0], (out[1] - (out[0] - usual[action]) ** 2).clip(0), out[2])
+
+        def chance_of(ended: Floats) -> Signal:
+            return forecast(ENDING, ended, counts.times * ended * (1 - ended), 1.0)
+
+        reward = forecast(REWARD, counts.reward, counts.scatter, unit)
+        ending = success = chance_of(counts.ending)
+        if endings.failed.any():
+            success = chance_of(counts.ending * ~endings.failed)
+            ending = ending._replace(mean=np.minimum(ending.mean, endings.most_endings(reward.mean, success.mean)))
         claimed = untested_reward([each.program for each in fits], counts)[edges.pair]
-        mean = _given_success(reward.mean - claimed.clip(0), signals[-1].mean, counts, failed, unit) + claimed.clip(0)
+        mean = endings.given_success(reward.mean - claimed.clip(0), success.mean) + claimed.clip(0)
         lost = 1 - reward.weighed.of_programs(len(fits)).sum(axis=0)
-        return reward._replace(mean=mean + CREDENCE * lost[edges.pair % actions] * claimed), ending
+        return reward._replace(mean=mean + CREDENCE * lost[action] * claimed), ending
 
     def terms(self, counts: Counts, fits: Sequence[Fit]) -> Floats:
         """Returns what each term of each program's reward is expected to have been, in each row."""
@@ -206,21 +204,6 @@ class _Bases:
 def _differs_within_a_pair(values: Floats, counts: Counts, noise: Floats) -> bool:
     """Whether a signal that has no noise has turned on where a step led."""
     return not noise.any() and bool(((np.diff(counts.pair) == 0) & ~np.isclose(values[1:], values[:-1])).any())
-
-
-def _given_success(reward: Floats, success: Floats, counts: Counts, failed: Flags, unit: float) -> Floats:
-    """Where only successes have paid a prize, no other step pays one. Where all of them have, a likely success does.
-
-    Predicted apart from the ending, a prize would seem to pay again and again, or only for the action that won it. So a
-    predicted prize is paid with the chance of success.
-    """
-    prizes, going = counts.reward[(counts.ending > 0) & ~failed], counts.reward[counts.ending == 0]
-    if not (len(prizes) and len(going) and prizes.max() > going.max() + unit):
-        return reward
-    success, otherwise = success.clip(0, 1), reward.clip(max=going.max())
-    likely = (success > 0.5) & (reward >= going.min() - unit) & (prizes.min() > going.max() + unit)
-    least = otherwise + success * (prizes.min() - otherwise) * likely
-    return np.asarray(reward.clip(least, going.max() + success * (reward.clip(prizes.min()) - going.max())))
 
 
 def usual_values(values: Floats, action: Ints, actions: int) -> tuple[Floats, Floats]:

@@ -123,7 +123,7 @@ class VariableHypotheses:
         return self._shared[0] if context == self._apart[0] else self._apart[0]
 
     def _grown(self, index: int, counts: Counts) -> tuple[Part, Floats]:
-        """The change depends on the leaf of a tree that is fitted to it. Also returns each action's share of its prior."""
+        """The change depends on the leaf of a fitted tree. Also returns each action's share of its log prior."""
         space, part, is_range = self._space, self._parts[index], self._space.briefing.variables[index].is_range
         steps = Transitions(counts.pair // space.actions, counts.action, counts.next_state)
         old, new = part.origins[0, steps.state], part.origins[0, steps.next_state]

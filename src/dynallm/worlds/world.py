@@ -83,6 +83,9 @@ class World:
     room: Room | None = None
     enumeration_steps: int = 0
 
+    def __repr__(self) -> str:
+        return f"<World {self.name!r}: {len(self.briefing.states):,} states, {len(self.briefing.actions):,} actions>"
+
     def for_run(self, steps: int, plans: bool) -> World:
         """Returns the world with a number for each state that so many steps can meet, and one for any other."""
         if self.room is None:
