@@ -53,6 +53,15 @@ def test_a_rule_is_recovered_exactly(rule, count):
     assert predicted(fitted(seen, values), unseen) == pytest.approx(truth)
 
 
+def test_the_outcomes_of_one_pair_part_ways_at_a_test_of_the_next_state():
+    def rule(steps):
+        return 9 * steps.action + (TANK.codes[steps.next_state, 2] == 1)
+
+    seen, unseen = steps_in(TANK, 200), steps_in(TANK, 200, seed=1)
+    unseen = unseen._replace(state=unseen.state[::10].repeat(10), action=unseen.action[::5].repeat(5))
+    assert predicted(fitted(seen, rule(seen)), unseen) == pytest.approx(rule(unseen))
+
+
 def test_noise_is_not_split():
     steps, values = steps_in(TANK, 300), np.random.default_rng(1).normal(4, 2, 300)
     assert predicted(fitted(steps, values), steps) == pytest.approx(np.full(300, values.mean()))

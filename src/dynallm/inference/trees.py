@@ -151,10 +151,15 @@ def _grow(
 
 @kernel
 def _descend(features: Features, nodes: Records, steps: Transitions, leaves: Ints) -> None:
+    fork = 0  # The outcomes of one pair go the same way up to the first test of the next state.
     for row in range(len(leaves)):
-        index = 0
+        if row and (steps.state[row] != steps.state[row - 1] or steps.action[row] != steps.action[row - 1]):
+            fork = 0
+        index = fork
         while nodes[index].left:
+            shared = index == fork and not features.table[nodes[index].feature].after
             index = nodes[index].left + _goes_right(features, nodes[index], steps, row)
+            fork = index if shared else fork
         leaves[row] = index
 
 
