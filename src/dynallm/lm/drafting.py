@@ -98,8 +98,10 @@ def guess(text: Tokens, sources: list[Tokens]) -> Iterator[tuple[float, int]]:
     Wherever the text's end occurs before, or in a source, what follows it has a vote that grows with the length of
     the match. This is prompt lookup decoding, scored by frequency as in SuffixDecoding (Oliaro et al. 2024).
     """
-    corpus = [*text, NONE, *(token for source in sources for token in (*source, NONE))]
-    array = np.array(corpus)
+    corpus = [*text, NONE]
+    for source in sources:
+        corpus += [*source, NONE]
+    array = np.fromiter(corpus, np.int64, len(corpus))
     ends = np.flatnonzero(array == text[-1])
     back = np.arange(min(LONGEST_MATCH, len(text)))
     lengths = (array[ends[:, None] - back] == array[len(text) - 1 - back]).cumprod(1).sum(1)

@@ -14,7 +14,8 @@ from dynallm.lm.prefixes import Tokens
 from dynallm.lm.trees import Tree, cache_over
 
 DEVICE = "cuda"
-ROWS = attention.QUERIES_PER_BLOCK
+# Attention costs as much for a row of padding as for a token, so a pass of few tokens has a recording of its own.
+ROWS, FEW_ROWS = attention.QUERIES_PER_BLOCK, 16
 MIN_SLOTS = 2048
 
 
@@ -36,47 +37,59 @@ def record(work: Callable[[], torch.Tensor], device: torch.device) -> Callable[[
     return replay
 
 
+def fuse_norms(model: Any) -> None:
+    """Swaps each Llama-style RMS norm, which takes eight kernels, for PyTorch's own, which takes one."""
+    for name, module in list(model.named_modules()):
+        if type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon"):
+            fused = torch.nn.RMSNorm(module.weight.shape, module.variance_epsilon)
+            fused.weight = module.weight
+            model.set_submodule(name, fused)
+
+
 class RecordedPass:
-    """A pass of `ROWS` tokens over a fixed number of slots, on tensors whose addresses never change."""
+    """A pass of up to `ROWS` tokens over a fixed number of slots, on tensors whose addresses never change."""
 
     def __init__(self, model: Any, tree: Tree) -> None:
         self.slots = max(MIN_SLOTS, 1 << (tree.size + ROWS).bit_length())
         *shape, _, width = tree.states.shape
-        self._states = tree.states.new_zeros(*shape, self.slots, width)
-        self._inputs = torch.arange(ROWS, device=model.device).repeat(3, 1) % 2  # Tokens, positions and slots.
+        self._model, self._states = model, tree.states.new_zeros(*shape, self.slots, width)
+        self._inputs = torch.zeros(ROWS, 3, dtype=torch.long, device=model.device)  # Tokens, positions and slots.
         self._hidden = torch.zeros(ROWS, self.slots, dtype=torch.bool, device=model.device)
         self._copied = weakref.ref(tree), 0
-        usual = model.config._attn_implementation
-        # The fused kernels give each head's few queries to one multiprocessor, and leave the rest idle.
-        model.set_attn_implementation(attention.NAME)
-        try:
-            self._run = record(partial(self._forward, model), model.device)
-        finally:
-            model.set_attn_implementation(usual)
+        self._runs: dict[int, Callable[[], torch.Tensor]] = {}
 
     def replay(self, tree: Tree, tokens: Tokens, positions: list[int], hidden: NDArray[np.bool_]) -> torch.Tensor:
         """Reads the tokens into the tree's next slots. Their logits are good until the next replay."""
         start, count = tree.size, len(tokens)
         copied = self._copied[1] if self._copied[0]() is tree else 0
         self._states[..., copied:start, :] = tree.states[..., copied:start, :]
-        padding = [0] * (ROWS - count)
-        self._inputs.copy_(torch.tensor([tokens + padding, positions + padding, list(range(start, start + ROWS))]))
-        padded = np.ones((ROWS, self.slots), dtype=bool)
+        rows = FEW_ROWS if count <= FEW_ROWS else ROWS
+        inputs, padded = np.zeros((rows, 3), np.int64), np.ones((rows, self.slots), dtype=bool)
+        inputs[:count, 0], inputs[:count, 1], inputs[:, 2] = tokens, positions, start + np.arange(rows)
         padded[:count, : start + count] = hidden
         padded[count:, 0] = False  # A row that sees nothing would fill its slot with NaN, which no mask hides.
-        self._hidden.copy_(torch.from_numpy(padded))
-        logits = self._run()
+        self._inputs[:rows].copy_(torch.from_numpy(inputs))
+        self._hidden[:rows].copy_(torch.from_numpy(padded))
+        if rows not in self._runs:
+            self._runs[rows] = record(partial(self._forward, rows), self._model.device)
+        logits = self._runs[rows]()
         tree.reserve(count)
         tree.states[..., start : start + count, :] = self._states[..., start : start + count, :]
         self._copied = weakref.ref(tree), start + count
         return logits
 
-    def _forward(self, model: Any) -> torch.Tensor:
-        tokens, positions, slots = self._inputs
-        logits: torch.Tensor = model(
-            tokens[None],
-            attention_mask=attention.additive_mask(self._hidden, model.dtype),
-            position_ids=positions[None],
-            cache=cache_over(self._states, self.slots - ROWS, slots),
-        ).logits[0]
+    def _forward(self, rows: int) -> torch.Tensor:
+        model, (tokens, positions, slots) = self._model, self._inputs[:rows].T.contiguous()
+        usual = model.config._attn_implementation
+        # The fused kernels give each head's few queries to one multiprocessor, and leave the rest idle.
+        model.set_attn_implementation(attention.NAME)
+        try:
+            logits: torch.Tensor = model(
+                tokens[None],
+                attention_mask=attention.additive_mask(self._hidden[:rows], model.dtype),
+                position_ids=positions[None],
+                cache=cache_over(self._states, self.slots - rows, slots),
+            ).logits[0]
+        finally:
+            model.set_attn_implementation(usual)
         return logits

@@ -33,6 +33,8 @@ def pass_for(model: Any) -> Pass:
     """Returns the fastest way to run this model."""
     if model.device.type == "cpu":
         model.set_attn_implementation(attention.NAME)
+    if model.device.type == graphs.DEVICE:
+        graphs.fuse_norms(model)
     return llama.Llama(model) if llama.suits(model) else TransformersPass(model)
 
 
