@@ -111,23 +111,22 @@ def predict(
     """Adds up, for each edge, the weighted predictions, their squares, and one over one more than their data."""
     actions, rows = len(target.usual), len(counts.pair)
     for index in range(len(groups.hypotheses)):
-        base, counted = groups.hypotheses[index].base, False
+        base, wanted = groups.hypotheses[index].base, False
         for action in range(actions):
-            weight = weights[index, action]
-            if not weight:
-                continue
-            if not counted:
-                _count(groups, index, counts, target, rows * 0, rows, 1)
-                counted = True
-            for pair in range(action, len(first) - 1, actions):
-                for edge in range(first[pair], first[pair + 1]):
+            wanted |= weights[index, action] > 0
+        if not wanted:
+            continue
+        _count(groups, index, counts, target, rows * 0, rows, 1)
+        for state in range((len(first) - 1) // actions):
+            for action in range(actions):
+                weight, pair = weights[index, action], state * actions + action
+                for edge in range(first[pair], first[pair + 1] if weight else 0):
                     group = _group(groups, index, pair, edges.next_state[edge], actions)
                     mean = bases[base, edge] + _mean(target, group, action, 0.0 if base else target.usual[action])
                     out[0, edge] += weight * mean
                     out[1, edge] += weight * (mean - target.usual[action]) ** 2
                     out[2, edge] += weight / (1 + target.sums[group, 1])
-        if counted:
-            _count(groups, index, counts, target, rows * 0, rows, 0)
+        _count(groups, index, counts, target, rows * 0, rows, 0)
 
 
 @kernel
