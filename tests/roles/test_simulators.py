@@ -143,10 +143,12 @@ def test_a_real_model_writes_and_revises_programs_that_run():
         ),
         ("# Kite\n\nPull. It rises.", "# Kite\n\nPull. It rises.", "#"),
         ("", "There is no description", "#"),
+        ("Kite\n\n" + "- an option\n" * 20, "Kite\n\n- an option", "done = False\n    if"),
     ],
 )
 def test_only_a_paragraph_has_its_sentences_numbered(description, shown, opening):
     asked, *_ = next(write_simulators(replace(KITE, description=description)))
     assert asked.prompt.startswith(shown)
     assert asked.opening.endswith(opening)
+    assert asked.prompt.endswith("with no comments.") == opening.endswith("if")
     assert asked.prompt.endswith("up to (3).") == ("(2)" in asked.turns[-1][1]) == (opening == "# (")

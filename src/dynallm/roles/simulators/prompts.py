@@ -81,6 +81,7 @@ def _known(briefing: Briefing) -> dict[str, Any]:
         "description": text,
         "numbered": " ".join(map(str.__add__, marks, sentences, strict=False)) if count else text,
         "sentences": count,
+        "is_manual": not count and len(sentences) + text.count("\n") > MAX_NUMBERED,
         "marks": marks,
         "variables": variables,
         "actions": [literal(action) for action in briefing.actions],
