@@ -143,7 +143,8 @@ def test_a_real_model_writes_and_revises_programs_that_run():
         ),
         ("# Kite\n\nPull. It rises.", "# Kite\n\nPull. It rises.", "#"),
         ("", "There is no description", "#"),
-        ("Kite\n\n" + "- an option\n" * 20, "Kite\n\n- an option", "done = False\n    if"),
+        ("Kite\n\n" + "- a rule\n" * 30, "Kite\n\n- a rule", "#"),
+        ("Kite\n\n" + "- an option\n" * 120, "Kite\n\n- an option", "done = False\n    if"),
     ],
 )
 def test_only_a_paragraph_has_its_sentences_numbered(description, shown, opening):

@@ -25,6 +25,8 @@ MAX_TEMPLATE_BYTES, MAX_LISTED, TEMPERATURE = 100_000, 40, 0.6
 MIN_TOKENS, TOKENS_PER_NAME, CHARACTERS_PER_TOKEN, MAX_TOKENS = 300, 25, 4, 1500
 # A small model forgets the last rules of a paragraph unless they are numbered. A longer text is not all rules.
 SENTENCE_END, MAX_NUMBERED = re.compile(r"(?<=[.!?])\s+(?=[A-Z])"), 16
+# Quoting a plain text of more characters would take more tokens than the code does.
+MAX_QUOTED = 1400
 END_OF_CODE = r"(?s)def step\(.*?\n```"
 
 
@@ -81,7 +83,7 @@ def _known(briefing: Briefing) -> dict[str, Any]:
         "description": text,
         "numbered": " ".join(map(str.__add__, marks, sentences, strict=False)) if count else text,
         "sentences": count,
-        "is_manual": not count and len(sentences) + text.count("\n") > MAX_NUMBERED,
+        "is_manual": not count and len(text) > MAX_QUOTED,
         "marks": marks,
         "variables": variables,
         "actions": [literal(action) for action in briefing.actions],
